@@ -25,6 +25,7 @@ mod work;
 use std::sync::Arc;
 
 use config::Config;
+use discovery::Uplinks;
 use node::Node;
 use server::Server;
 use tokio::sync::watch as watch_channel;
@@ -40,6 +41,7 @@ pub struct Api {
     node: Option<Node>,
     /// The way to the servers, for an agent that is none.
     servers: rpc::Client,
+    uplinks: Uplinks,
     routes: Arc<[route::Route]>,
     lanes: work::Lanes,
     budget: upload::Budget,
@@ -49,7 +51,13 @@ impl Api {
     pub fn new(config: Arc<Config>, server: Option<Server>, node: Option<Node>, servers: rpc::Client) -> Self {
         let (lanes, budget) = Default::default();
         let current = watch_channel::Sender::new(config.clone());
-        Self { config, current, server, node, servers, routes: routes::table().into(), lanes, budget }
+        let uplinks = node.as_ref().map(Node::uplinks).unwrap_or_default();
+        Self { config, current, server, node, servers, uplinks, routes: routes::table().into(), lanes, budget }
+    }
+
+    /// The outside systems that its status and metrics tell of: the node's, and any that are added here.
+    pub fn uplinks(&self) -> &Uplinks {
+        &self.uplinks
     }
 
     pub fn reload(&self, config: Arc<Config>) {

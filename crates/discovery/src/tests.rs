@@ -96,7 +96,7 @@ async fn tcp_passes_when_something_listens_and_silence_times_out() {
 async fn a_self_signed_server_passes_only_with_tls_skip_verify() {
     let certificate = CertificateDer::from_pem_slice(include_bytes!("../fixtures/test-only.cert.pem")).unwrap();
     let key = PrivateKeyDer::from_pem_slice(include_bytes!("../fixtures/test-only.key.pem")).unwrap();
-    let builder = rustls::ServerConfig::builder_with_provider(tls::provider());
+    let builder = rustls::ServerConfig::builder_with_provider(::tls::provider());
     let builder = builder.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
     let acceptor = tokio_rustls::TlsAcceptor::from(Arc::new(builder.with_single_cert(vec![certificate], key).unwrap()));
     let (listener, port) = listen().await;

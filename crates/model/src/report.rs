@@ -6,7 +6,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use ports::Listener;
 use serde::{Deserialize, Serialize};
 
-use crate::{DeploymentId, Dns, Labels, Timestamp};
+use crate::{DeploymentId, Dns, Labels, Timestamp, Weights};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Report {
@@ -109,6 +109,25 @@ pub struct ServiceInstance {
     pub port: u16,
     pub tags: Vec<String>,
     pub meta: Labels,
-    /// Whether every check passes; true without checks.
-    pub passing: bool,
+    /// The worst of its checks; passing without checks.
+    pub health: ServiceHealth,
+    /// Its share of traffic. Both are 1 if the job gives none.
+    pub weights: Option<Weights>,
+}
+
+impl ServiceInstance {
+    pub fn is_passing(&self) -> bool {
+        self.health == ServiceHealth::Passing
+    }
+}
+
+keywords! {
+    /// From best to worst.
+    #[derive(Default)]
+    pub enum ServiceHealth {
+        #[default]
+        Passing = "passing",
+        Warning = "warning",
+        Critical = "critical",
+    }
 }

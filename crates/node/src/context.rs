@@ -48,6 +48,7 @@ pub struct Context {
     pub feeds: Feeds,
     pub collector: Collector,
     pub rpc: rpc::Client,
+    pub uplinks: discovery::Uplinks,
     pub outbox: Outbox,
     pub contact: Mutex<Contact>,
     /// Asks for a heartbeat now.

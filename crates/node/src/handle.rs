@@ -49,6 +49,11 @@ impl Node {
         Ok(Self { context, meta: Arc::new(meta) })
     }
 
+    /// How its dealings with Consul and Vault go.
+    pub fn uplinks(&self) -> discovery::Uplinks {
+        self.context.uplinks.clone()
+    }
+
     /// Returns once the servers have accepted the node.
     pub async fn registered(&self) {
         let _ = self.context.reunions.subscribe().wait_for(|count| *count > 0).await;

@@ -5,7 +5,9 @@ use std::net::IpAddr;
 use std::path::PathBuf;
 
 use drivers::TaskNetwork;
-use model::{AddressMode, Allocation, Check, Labels, Provider, Service, ServiceInstance, Task, TaskGroup};
+use model::{
+    AddressMode, Allocation, Check, Labels, Provider, Service, ServiceHealth, ServiceInstance, Task, TaskGroup,
+};
 use network::Mode;
 use uuid::Uuid;
 
@@ -105,7 +107,8 @@ impl Resolver<'_> {
                 .iter()
                 .map(|(k, v)| Ok((self.scope.fill(k)?, self.scope.fill(v)?)))
                 .collect::<Result<Labels, Problem>>()?,
-            passing: true,
+            health: ServiceHealth::Passing,
+            weights: service.weights,
         };
         let targets =
             service.checks.iter().enumerate().map(|(index, check)| self.target(service, &instance, index, check));

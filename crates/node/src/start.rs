@@ -79,6 +79,7 @@ fn context(
         roster: <_>::default(),
         feeds: <_>::default(),
         collector: <_>::default(),
+        uplinks: <_>::default(),
         outbox: <_>::default(),
         doubt: <_>::default(),
         reunions: <_>::default(),

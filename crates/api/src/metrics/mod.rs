@@ -49,6 +49,14 @@ impl Metrics {
         }
     }
 
+    pub fn measure_uplinks(&mut self, uplinks: &discovery::Uplinks) {
+        for (name, standing) in uplinks.standings() {
+            let labels = vec![("system", name.to_owned())];
+            self.set("integration", &labels, [("up", standing.error.is_none().into())]);
+            self.count("integration", &labels, [("failures", standing.failures)].into_iter());
+        }
+    }
+
     /// The longest prefix of `prefix_filter` that a name has decides.
     pub fn filter(&mut self, settings: &config::Telemetry) {
         let rules: Vec<_> = settings.prefix_filter.iter().filter_map(|rule| rule.split_at_checked(1)).collect();

@@ -2,6 +2,7 @@
 
 use axum::http::StatusCode;
 use config::{Config, Endpoint};
+use discovery::Standing;
 use model::Labels;
 use serde_json::{Value, json};
 use server::Server;
@@ -63,7 +64,18 @@ async fn describe(call: Call) -> Reply {
     let own = server.and_then(|server| server.members().into_iter().find(|member| member.name == config.agent.name));
     let mut stats = server.map(Server::stats).unwrap_or_default();
     stats.extend(call.api.node.as_ref().map(|node| ("client".to_owned(), node_stats(node))));
+    stats.extend(call.api.uplinks.standings().into_iter().map(|(name, it)| (name.to_owned(), uplink_stats(it))));
     call.json(&view::AgentSelf { config: shown_config(&config), member: own.map(member).unwrap_or_default(), stats })
+}
+
+fn uplink_stats(Standing { address, error, since, failures }: Standing) -> Labels {
+    labels([
+        ("address", address),
+        ("healthy", error.is_none().to_string()),
+        ("error", error.unwrap_or_default()),
+        ("since", since.to_string()),
+        ("failures", failures.to_string()),
+    ])
 }
 
 fn node_stats(node: &node::Node) -> Labels {

@@ -20,6 +20,7 @@ async fn metrics(call: Call) -> Reply {
         return Err(Error::PrometheusDisabled);
     }
     let mut metrics = Metrics::new(settings.host.clone());
+    metrics.measure_uplinks(&call.api.uplinks);
     if let Ok(node) = call.node() {
         measure_node(&mut metrics, node, settings).await?;
     }

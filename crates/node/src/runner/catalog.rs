@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use model::{Allocation, OnUpdate, ServiceInstance, Timestamp};
+use model::{Allocation, OnUpdate, ServiceHealth, ServiceInstance, Timestamp};
 use tokio::sync::Notify;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -90,7 +90,11 @@ impl Catalog {
     pub fn services(&mut self, life: &Life) -> Option<Vec<ServiceInstance>> {
         self.resuming &= self.checks.values().any(|check| check.running.is_some() && !check.board.lock().observed);
         let instance = |listing: &Listing| ServiceInstance {
-            passing: listing.checks.iter().all(|target| self.passing(target).is_some()),
+            health: if listing.checks.iter().all(|target| self.passing(target).is_some()) {
+                ServiceHealth::Passing
+            } else {
+                ServiceHealth::Critical
+            },
             ..listing.instance.clone()
         };
         (!self.resuming).then(|| self.offered(life).map(instance).collect())

@@ -125,7 +125,7 @@ fn instance(CatalogInstance { instance, job, alloc, node, datacenter }: CatalogI
         tags: instance.tags,
         job,
         alloc: alloc.to_string(),
-        passing: instance.passing,
+        passing: instance.health == model::ServiceHealth::Passing,
     }
 }
 

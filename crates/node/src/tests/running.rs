@@ -112,12 +112,12 @@ async fn services_are_checked_and_follow_an_update_in_place() {
 
     let report = bench.report(alloc.id, |report| report.verdict.is_some()).await;
     assert_eq!(report.verdict, Some(Verdict { deployment: alloc.deployment, healthy: true }));
-    assert_eq!((report.services[0].passing, &report.services[0].tags[..]), (true, &["canary".to_owned()][..]));
+    assert_eq!((report.services[0].is_passing(), &report.services[0].tags[..]), (true, &["canary".to_owned()][..]));
     assert_eq!(bench.node.checks(alloc.id).unwrap()[0].status, CheckStatus::Success);
 
     bench.assign([Allocation { canary: false, ..alloc.clone() }]);
     let promoted = bench.report(alloc.id, |report| report.services[0].tags == ["live"]).await;
-    assert_eq!((promoted.services[0].passing, promoted.tasks), (true, report.tasks));
+    assert_eq!((promoted.services[0].is_passing(), promoted.tasks), (true, report.tasks));
     bench.finish().await;
 }
 

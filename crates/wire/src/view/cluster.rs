@@ -213,7 +213,8 @@ impl TryFrom<SchedulerConfig> for model::SchedulerConfig {
 
 impl Service {
     pub fn new(alloc: &model::Allocation, instance: &model::ServiceInstance, datacenter: &str) -> Self {
-        let model::ServiceInstance { id, name, address, port, tags, meta, passing } = instance.clone();
+        let passing = instance.is_passing();
+        let model::ServiceInstance { id, name, address, port, tags, meta, health: _, weights: _ } = instance.clone();
         Self {
             id,
             service_name: name,

@@ -1,0 +1,86 @@
+//! Reads certificates and keys.
+
+use std::fmt::{self, Display};
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::PathBuf;
+
+use rustls::pki_types::pem::{self, PemObject};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+
+use crate::Error;
+
+/// The bundle of all public authorities is a twentieth of this.
+const MAX_BYTES: usize = 4 << 20;
+
+/// Where PEM text is.
+#[derive(Clone, PartialEq, Eq)]
+pub enum Pem {
+    /// A file; for certificates also a folder of files.
+    Path(PathBuf),
+    Inline {
+        /// What errors call it.
+        name: String,
+        bytes: Vec<u8>,
+    },
+}
+
+impl Pem {
+    /// At least one.
+    pub fn certificates(&self) -> Result<Vec<CertificateDer<'static>>, Error> {
+        let mut found = Vec::new();
+        for part in self.parts()? {
+            for certificate in CertificateDer::pem_slice_iter(part.text()?.as_bytes()) {
+                found.push(certificate.map_err(|error| part.unusable(error))?);
+            }
+        }
+        if found.is_empty() { Err(self.unusable("it holds no PEM certificate")) } else { Ok(found) }
+    }
+
+    pub fn key(&self) -> Result<PrivateKeyDer<'static>, Error> {
+        // The parser's other messages may quote the key.
+        PrivateKeyDer::from_pem_slice(self.text()?.as_bytes()).map_err(|error| match error {
+            pem::Error::NoItemsFound => self.unusable("it holds no unencrypted PEM private key"),
+            _ => self.unusable("its PEM text is damaged"),
+        })
+    }
+
+    pub(crate) fn unusable(&self, cause: impl Display) -> Error {
+        Error::Unusable { place: format!("{self:?}"), cause: cause.to_string() }
+    }
+
+    fn parts(&self) -> Result<Vec<Self>, Error> {
+        let Self::Path(folder) = self else { return Ok(vec![self.clone()]) };
+        if !folder.is_dir() {
+            return Ok(vec![self.clone()]);
+        }
+        let entries = fs::read_dir(folder).map_err(|error| self.unusable(error))?;
+        Ok(entries.flatten().map(|entry| entry.path()).filter(|path| path.is_file()).map(Self::Path).collect())
+    }
+
+    fn text(&self) -> Result<String, Error> {
+        let mut read = Vec::new();
+        let bytes = match self {
+            Self::Inline { bytes, .. } => bytes,
+            Self::Path(path) => {
+                let outcome = File::open(path).and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut read));
+                outcome.map_err(|error| self.unusable(error))?;
+                &read
+            }
+        };
+        if bytes.len() > MAX_BYTES {
+            return Err(self.unusable(format_args!("it is larger than {} MiB", MAX_BYTES >> 20)));
+        }
+        text::decode(bytes).map_err(|error| self.unusable(error))
+    }
+}
+
+/// Names it, and never shows what may be a key.
+impl fmt::Debug for Pem {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Path(path) => Display::fmt(&path.display(), out),
+            Self::Inline { name, .. } => out.write_str(name),
+        }
+    }
+}

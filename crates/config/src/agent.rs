@@ -5,7 +5,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::{Client, Endpoint, Server};
+use crate::{Client, Consul, Endpoint, Server};
 
 pub const HTTP_PORT: u16 = 4646;
 pub const RPC_PORT: u16 = 4647;
@@ -37,6 +37,7 @@ pub struct Agent {
     pub log: Log,
     pub limits: Limits,
     pub telemetry: Telemetry,
+    pub consul: Consul,
     /// Added to every answer of the HTTP API.
     pub http_api_response_headers: BTreeMap<String, String>,
     pub leave_on_interrupt: bool,
@@ -170,6 +171,7 @@ impl Default for Agent {
             log: Log::default(),
             limits: Limits::default(),
             telemetry: Telemetry::default(),
+            consul: Consul::default(),
             http_api_response_headers: BTreeMap::new(),
             leave_on_interrupt: false,
             leave_on_terminate: false,

@@ -51,7 +51,7 @@ const OTHER_FLAGS: [(&str, &str); 16] = [
 #[derive(Debug, Clone)]
 pub struct Flag {
     pub name: String,
-    /// `None` for a flag without effect.
+    /// `None` for a flag that is left out of the help.
     pub help: Option<&'static str>,
     path: String,
     kind: Kind,
@@ -82,7 +82,7 @@ impl Flag {
 
     /// The tree that a file would need to say the same.
     pub(crate) fn item(&self, text: &str) -> Result<Vec<Item>, Diagnostic> {
-        // Diagnostics quote their source, and a flag without effect may hold a secret.
+        // Diagnostics quote their source, and a flag that is left out of the help may hold a secret.
         let shown = if self.help.is_some() { format!("-{}={text}", self.name) } else { format!("-{}", self.name) };
         let span = Span::new(&Source::new("command line", &shown), 0..shown.len());
         let value = |kind| Value { kind, span: span.clone() };

@@ -11,6 +11,8 @@ pub struct Host {
     pub addresses: Vec<InterfaceAddress>,
     /// The addresses of a name; none if it is unknown.
     pub look_up: fn(&str) -> Vec<IpAddr>,
+    /// One of the agent's environment variables.
+    pub env: fn(&str) -> Option<String>,
 }
 
 /// One address of one interface.
@@ -28,6 +30,6 @@ pub struct InterfaceAddress {
 /// A machine of which nothing is known.
 impl Default for Host {
     fn default() -> Self {
-        Self { name: "localhost".to_owned(), addresses: Vec::new(), look_up: |_| Vec::new() }
+        Self { name: "localhost".to_owned(), addresses: Vec::new(), look_up: |_| Vec::new(), env: |_| None }
     }
 }

@@ -18,6 +18,8 @@ pub(crate) struct Key {
     pub kind: Kind,
     pub effect: Effect,
     pub merge: Merge,
+    /// Nomad does not look for unknown keys in this block, so one is only a warning.
+    pub is_tolerant: bool,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -85,7 +87,7 @@ const NUMBER: Kind = Kind::Int(0, i32::MAX as i64);
 const PORT: Kind = Kind::Int(1, 65_535);
 
 const fn key(names: &'static str, kind: Kind, effect: Effect) -> Key {
-    Key { names, kind, effect, merge: Merge::NonEmpty }
+    Key { names, kind, effect, merge: Merge::NonEmpty, is_tolerant: false }
 }
 
 const fn live(names: &'static str, kind: Kind) -> Key {
@@ -116,6 +118,10 @@ impl Key {
 
     const fn appended(self) -> Self {
         Self { merge: Merge::Append, ..self }
+    }
+
+    const fn tolerant(self) -> Self {
+        Self { is_tolerant: true, ..self }
     }
 
     pub fn names(&self) -> impl Iterator<Item = &'static str> {

@@ -6,6 +6,7 @@
 mod agent;
 mod artifact;
 mod client;
+mod consul;
 mod docker;
 mod endpoint;
 mod exec;
@@ -16,6 +17,7 @@ mod load;
 mod reader;
 mod resolve;
 mod rules;
+mod secret;
 mod server;
 mod sockaddr;
 mod table;
@@ -31,11 +33,13 @@ pub use client::{
     AddressFamily, Bridge, Client, ClientGc, Cni, DrainOnShutdown, Drivers, HostNetwork, HostVolume, Network, RawExec,
     Reserved, Resources,
 };
+pub use consul::{Consul, ConsulAddress};
 pub use docker::{DanglingContainers, Docker, DockerGc};
 pub use endpoint::{Endpoint, EndpointError};
 pub use exec::Exec;
 pub use flags::Flag;
 pub use host::{Host, InterfaceAddress};
 pub use load::{Changes, Inputs, Settings, load};
+pub use secret::Secret;
 pub use server::{Heartbeat, JobLimits, Raft, SchedulerDefaults, Search, Server, ServerGc};
 pub use sockaddr::evaluate as evaluate_sockaddr;

@@ -31,6 +31,8 @@ struct Place {
     idle: bool,
     /// Inside a block where files that work with Nomad often have stray keys. One stops only an agent.
     lax: bool,
+    /// Inside a block where a stray key is only a warning.
+    tolerant: bool,
 }
 
 impl Place {
@@ -74,6 +76,7 @@ impl Reader {
             self.no_effect(&place.name, &item.key_span);
             place.idle |= matches!(key.kind, Kind::Block(_));
         }
+        place.tolerant |= key.is_tolerant;
         // An empty list can mean something: `allow_caps = []` allows none.
         let blank = item.value.text().map_or(!matches!(key.kind, Kind::List), |text| text.trim().is_empty());
         if values::is_empty(key.kind, &item.value) && (key.merge != Merge::Always || blank) {
@@ -186,7 +189,7 @@ impl Reader {
         let lax = is_volume || matches!(kind, Kind::Plugins);
         let mut found = Vec::new();
         for (label, span, body) in self.labels(item, place) {
-            let place = Place { name: format!("{} {label:?}", place.name), path: String::new(), idle: place.idle, lax };
+            let place = Place { name: format!("{} {label:?}", place.name), path: String::new(), lax, ..*place };
             let mut table = Table::default();
             match if let Kind::Labelled(keys) = kind { Some(keys) } else { keys::plugin(&label) } {
                 Some(keys) => self.block(keys, &body, &place, &mut table),
@@ -232,14 +235,16 @@ impl Reader {
     fn unknown(&mut self, keys: &'static [Key], item: &Item, place: &Place) {
         let within = if place.name.is_empty() { String::new() } else { format!(" in {}", place.name) };
         let mut error = Diagnostic::error(format!("unknown key {:?}{within}", item.key)).at(&item.key_span);
-        if !place.idle {
+        if !place.idle && !place.tolerant {
             error.help = home(keys, &item.key).map(|path| format!("did you mean {path}?"));
         }
         // A key of that very name elsewhere is a better guess than a near miss here.
         if error.help.is_none() {
             error = error.suggest(&item.key, keys.iter().flat_map(Key::names));
         }
-        if place.lax && !place.idle && !self.obstacles.is_full() {
+        if place.tolerant {
+            self.note(Diagnostic { severity: Severity::Warning, ..error });
+        } else if place.lax && !place.idle && !self.obstacles.is_full() {
             self.obstacles.push(error);
         } else {
             self.report(error, place);

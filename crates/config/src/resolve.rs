@@ -2,6 +2,7 @@
 
 mod addresses;
 mod client;
+mod consul;
 mod server;
 
 use std::path::{Path, PathBuf};
@@ -38,6 +39,7 @@ fn agent(settings: &Settings, machine: &mut Machine) -> Agent {
         log: log(table),
         limits: limits(table),
         telemetry: telemetry(table, &machine.host.name),
+        consul: consul::consul(table, settings.dev.is_some(), machine),
         http_api_response_headers: table.map("http_api_response_headers").unwrap_or_default(),
         leave_on_interrupt: table.is_on("leave_on_interrupt"),
         leave_on_terminate: table.is_on("leave_on_terminate"),

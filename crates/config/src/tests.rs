@@ -25,7 +25,7 @@ fn host() -> Host {
     let look_up = |name: &str| {
         ["::1", "127.0.0.1"].iter().filter(|_| name == "localhost").map(|ip| ip.parse().unwrap()).collect()
     };
-    Host { name: "h".to_owned(), addresses: sockaddr::tests::addresses(), look_up }
+    Host { name: "h".to_owned(), addresses: sockaddr::tests::addresses(), look_up, ..Host::default() }
 }
 
 fn config(texts: &[&str]) -> Config {
@@ -209,7 +209,6 @@ fn keys_without_effect_are_warnings() {
         client { options { "podman.volumes.enabled" = true } servers = ["provider=aws tag_key=a"] }"#;
     let expected = [
         "1: enable_syslog has no effect in Berth",
-        "2: consul has no effect in Berth",
         r#"2: unknown key "adress" in consul; did you mean "address"?"#,
         r#"3: plugin "podman" has no effect in Berth"#,
         r#"4: client.options "podman.volumes.enabled" has no effect in Berth"#,

@@ -7,7 +7,8 @@ use config::Host;
 
 pub fn read() -> io::Result<Host> {
     let addresses = node::interface_addresses()?;
-    Ok(Host { name: nix::unistd::gethostname()?.to_string_lossy().into_owned(), addresses, look_up })
+    let name = nix::unistd::gethostname()?.to_string_lossy().into_owned();
+    Ok(Host { name, addresses, look_up, env: |name| std::env::var(name).ok() })
 }
 
 fn look_up(name: &str) -> Vec<IpAddr> {

@@ -33,7 +33,7 @@ pub(crate) const ROOT: &[Key] = &[
     idle("plugin_dir", AbsolutePath),
     idle("enable_debug enable_syslog disable_update_check disable_anonymous_signature", Bool),
     idle("syslog_facility", Text),
-    idle("consul", Block(CONSUL)),
+    block("consul", CONSUL).tolerant(),
     idle("vault", Block(VAULT)),
     idle("rpc", Block(RPC)),
     idle("eventlog", Block(&[idle("enabled", Bool), idle("level", Text)])),

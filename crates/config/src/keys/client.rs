@@ -150,7 +150,8 @@ const ARTIFACT: &[Key] = &[
 
 const TEMPLATE: &[Key] = &[
     live("function_denylist function_blacklist", List),
-    idle("disable_file_sandbox use_client_consul_token", Bool),
+    idle("disable_file_sandbox", Bool),
+    at_start("use_client_consul_token", Bool).always(),
     idle("max_stale block_query_wait", Duration),
     idle("wait wait_bounds", Block(&[idle("min max", Duration)])),
     idle(

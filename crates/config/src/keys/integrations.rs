@@ -4,8 +4,11 @@ use super::Kind::*;
 use super::{Key, NUMBER, at_start, idle};
 
 pub(super) const CONSUL: &[Key] = &[
-    idle("name address grpc_address namespace auth token ca_file grpc_ca_file cert_file key_file", Text),
-    idle("ssl verify_ssl share_ssl allow_unauthenticated", Bool),
+    at_start("address auth token ca_file cert_file key_file", Text),
+    at_start("builtin ssl verify_ssl", Bool).always(),
+    at_start("timeout", Period),
+    idle("name grpc_address namespace grpc_ca_file", Text),
+    idle("share_ssl allow_unauthenticated", Bool),
     idle("auto_advertise checks_use_advertise client_auto_join server_auto_join", Bool),
     idle("client_service_name client_http_check_name", Text),
     idle("server_service_name server_http_check_name server_serf_check_name server_rpc_check_name", Text),
@@ -14,7 +17,6 @@ pub(super) const CONSUL: &[Key] = &[
     idle("service_auth_method task_auth_method", Text),
     idle("service_identity task_identity", Block(IDENTITY)),
     idle("tags", List),
-    idle("timeout", Duration),
 ];
 
 pub(super) const VAULT: &[Key] = &[

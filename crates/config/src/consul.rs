@@ -1,0 +1,69 @@
+//! How the agent reaches Consul, or stands in for it.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::Secret;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Consul {
+    /// Berth's catalog and variables stand in for Consul, which is then never contacted.
+    pub builtin: bool,
+    /// Development mode turns `builtin` on as it starts, unless Consul answers.
+    pub builtin_if_absent: bool,
+    /// A loaded configuration always has one. Without it nothing is contacted.
+    pub address: Option<ConsulAddress>,
+    /// The operator has said that there is a Consul, so its silence is an outage even before its first answer.
+    pub is_expected: bool,
+    pub token: Option<Secret>,
+    /// Holds the token, if none is given.
+    pub token_file: Option<PathBuf>,
+    /// `USER[:PASSWORD]`.
+    pub auth: Option<Secret>,
+    /// Files and folders. The host's authorities are trusted if there are none.
+    pub authorities: Vec<PathBuf>,
+    pub cert_file: Option<PathBuf>,
+    pub key_file: Option<PathBuf>,
+    pub tls_server_name: Option<String>,
+    pub verify_ssl: bool,
+    pub timeout: Duration,
+    pub templates_use_token: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum ConsulAddress {
+    /// With a scheme and a port, and without a final slash.
+    Url(String),
+    Socket(PathBuf),
+}
+
+impl Default for Consul {
+    fn default() -> Self {
+        Self {
+            builtin: false,
+            builtin_if_absent: false,
+            address: None,
+            is_expected: false,
+            token: None,
+            token_file: None,
+            auth: None,
+            authorities: Vec::new(),
+            cert_file: None,
+            key_file: None,
+            tls_server_name: None,
+            verify_ssl: true,
+            timeout: Duration::from_secs(5),
+            templates_use_token: true,
+        }
+    }
+}
+
+impl fmt::Display for ConsulAddress {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Url(url) => out.write_str(url),
+            Self::Socket(path) => write!(out, "unix://{}", path.display()),
+        }
+    }
+}

@@ -16,6 +16,7 @@ pub(crate) fn check(table: &Table, Reader { diagnostics, obstacles, .. }: &mut R
     ranges(table, diagnostics);
     bridge(table, diagnostics);
     docker(table, obstacles);
+    crate::Kubernetes::check(table, diagnostics);
     headers(table, diagnostics);
     security(table, diagnostics, obstacles);
     joining(table, diagnostics, obstacles);
@@ -41,7 +42,7 @@ pub(crate) fn error(table: &Table, path: &str, message: impl std::fmt::Display) 
     Diagnostic { span: table.span(path), ..Diagnostic::error(format!("{path}: {message}")) }
 }
 
-fn warning(table: &Table, path: &str, message: &str) -> Diagnostic {
+pub(crate) fn warning(table: &Table, path: &str, message: &str) -> Diagnostic {
     Diagnostic { severity: hcl::Severity::Warning, ..error(table, path, message) }
 }
 

@@ -18,6 +18,7 @@ pub struct Server {
     pub jobs: JobLimits,
     pub enable_event_broker: bool,
     pub event_buffer_size: usize,
+    pub kubernetes: Option<crate::Kubernetes>,
     pub raft: Raft,
     pub search: Search,
 }
@@ -124,6 +125,7 @@ impl Default for Server {
             },
             enable_event_broker: true,
             event_buffer_size: 100,
+            kubernetes: None,
             raft: Raft {
                 multiplier: 1,
                 snapshot_threshold: 8192,

@@ -8,12 +8,12 @@ use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, Status
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use hyper_util::rt::TokioIo;
-use model::Check;
+use model::{Check, ServiceHealth};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use url::{Position, Url};
 
-use crate::probe::{MAX_OUTPUT_BYTES, Observation, ProbeError, authority, bounded};
+use crate::probe::{AGENT, MAX_OUTPUT_BYTES, Observation, ProbeError, authority};
 use crate::tls::Tls;
 
 const MAX_REDIRECTS: usize = 10;
@@ -62,8 +62,7 @@ impl HttpProbe {
             pair.and_then(|(name, value)| headers.try_append(name, value).ok())
                 .ok_or_else(|| invalid("header", name))?;
         }
-        let agent = concat!("Berth/", env!("CARGO_PKG_VERSION"));
-        for (name, value) in [(HOST, authority.as_str()), (USER_AGENT, agent), (CONNECTION, "close")] {
+        for (name, value) in [(HOST, authority.as_str()), (USER_AGENT, AGENT), (CONNECTION, "close")] {
             if !headers.contains_key(&name) {
                 let appended = value.parse().ok().and_then(|value| headers.try_append(&name, value).ok());
                 appended.ok_or_else(|| invalid("header", name.as_str()))?;
@@ -122,7 +121,8 @@ fn judge(response: &Response<Vec<u8>>) -> Observation {
         None if status == StatusCode::OK => "nomad: http ok".into(),
         None => String::from_utf8_lossy(response.body()).into(),
     };
-    Observation { passed: status.as_u16() < 400, status_code: Some(status.as_u16()), output: bounded(output) }
+    let health = if status.as_u16() < 400 { ServiceHealth::Passing } else { ServiceHealth::Critical };
+    Observation { status_code: Some(status.as_u16()), ..Observation::new(health, output) }
 }
 
 /// One request on one connection. Nothing is spawned, so a timeout closes the connection.

@@ -1,5 +1,6 @@
 //! Health checks for services.
 
+mod grpc_probe;
 mod http_probe;
 mod monitor;
 mod probe;
@@ -9,7 +10,7 @@ mod tests;
 mod tls;
 mod uplink;
 
-pub use monitor::{Monitor, Report, Status};
-pub use probe::{Observation, Probe, ProbeError};
+pub use monitor::{Monitor, Report};
+pub use probe::{MAX_OUTPUT_BYTES, Observation, Probe, ProbeError};
 pub use restart::RestartTracker;
 pub use uplink::{Standing, Uplink, Uplinks};

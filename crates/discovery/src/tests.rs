@@ -3,7 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use model::{Check, CheckKind};
+use bytes::Bytes;
+use http_body_util::{BodyExt, Full};
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use model::ServiceHealth::{Critical, Passing, Warning};
+use model::{Check, CheckKind, Provider};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
@@ -43,7 +47,7 @@ async fn observe(check: &Check) -> (bool, Option<u16>, String) {
         }
     });
     let seen = Probe::new(check, "127.0.0.1", port).unwrap().run().await;
-    (seen.passed, seen.status_code, seen.output.replace(&port.to_string(), "PORT"))
+    (seen.health == Passing, seen.status_code, seen.output.replace(&port.to_string(), "PORT"))
 }
 
 #[tokio::test]
@@ -79,26 +83,30 @@ async fn the_method_headers_and_body_are_sent_and_the_output_is_bounded() {
 async fn tcp_passes_when_something_listens_and_silence_times_out() {
     let tcp = Check { kind: CheckKind::Tcp, ..http("") };
     let (_silent, port) = listen().await;
-    let report = Monitor::new(Probe::new(&tcp, "127.0.0.1", port).unwrap(), &tcp).next().await;
-    assert_eq!((report.status, report.observation.output.as_str()), (Status::Passing, "nomad: tcp ok"));
+    let report = Monitor::new(&tcp, None).next(Probe::new(&tcp, "127.0.0.1", port).unwrap().run()).await;
+    assert_eq!((report.status, report.observation.output.as_str()), (Some(Passing), "nomad: tcp ok"));
 
     let hasty = Check { timeout: Duration::from_millis(1), ..http("/") };
     let seen = Probe::new(&hasty, "127.0.0.1", port).unwrap().run().await;
-    assert_eq!((seen.passed, seen.output), (false, format!("nomad: 127.0.0.1:{port}: no answer within 1ms")));
+    assert_eq!((seen.health, seen.output), (Critical, format!("nomad: 127.0.0.1:{port}: no answer within 1ms")));
 
     let closed = TcpSocket::new_v4().unwrap();
     closed.bind(([127, 0, 0, 1], 0).into()).unwrap();
     let seen = Probe::new(&tcp, "127.0.0.1", closed.local_addr().unwrap().port()).unwrap().run().await;
-    assert!(!seen.passed && seen.output.contains("refused"), "{seen:?}");
+    assert!(seen.health == Critical && seen.output.contains("refused"), "{seen:?}");
 }
 
-#[tokio::test]
-async fn a_self_signed_server_passes_only_with_tls_skip_verify() {
+fn self_signed() -> rustls::ServerConfig {
     let certificate = CertificateDer::from_pem_slice(include_bytes!("../fixtures/test-only.cert.pem")).unwrap();
     let key = PrivateKeyDer::from_pem_slice(include_bytes!("../fixtures/test-only.key.pem")).unwrap();
     let builder = rustls::ServerConfig::builder_with_provider(::tls::provider());
     let builder = builder.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
-    let acceptor = tokio_rustls::TlsAcceptor::from(Arc::new(builder.with_single_cert(vec![certificate], key).unwrap()));
+    builder.with_single_cert(vec![certificate], key).unwrap()
+}
+
+#[tokio::test]
+async fn a_self_signed_server_passes_only_with_tls_skip_verify() {
+    let acceptor = tokio_rustls::TlsAcceptor::from(Arc::new(self_signed()));
     let (listener, port) = listen().await;
     tokio::spawn(async move {
         loop {
@@ -126,4 +134,76 @@ fn text_cannot_break_out_of_its_place_in_the_request() {
     assert_eq!(refusal(Check { headers, ..http("/") }), r#"the check's header is not valid: "X-A""#);
     assert_eq!(refusal(Check { method: "GET /".into(), ..http("/") }), r#"the check's method is not valid: "GET /""#);
     assert_eq!(refusal(Check { protocol: "ftp".into(), ..http("/") }), r#"the check's protocol is not valid: "ftp""#);
+}
+
+#[tokio::test]
+async fn too_many_requests_is_a_warning_only_to_consul() {
+    for (provider, health) in [(Provider::Consul, Warning), (Provider::Native, Critical)] {
+        let (listener, port) = listen().await;
+        tokio::spawn(async move { answer(listener.accept().await.unwrap().0).await });
+        assert_eq!(Probe::new(&http("/429"), "127.0.0.1", port).unwrap().of(provider).run().await.health, health);
+    }
+}
+
+/// Knows the services "" and "down".
+async fn answer_grpc(stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static) {
+    let service = hyper::service::service_fn(|request: ::http::Request<hyper::body::Incoming>| async {
+        assert_eq!(request.uri().path(), "/grpc.health.v1.Health/Check");
+        let (body, code, message): (&'static [u8], _, _) = match &request.collect().await.unwrap().to_bytes()[7..] {
+            b"" => (b"\0\0\0\0\x02\x08\x01", "0", ""),
+            b"down" => (b"\0\0\0\0\x02\x08\x02", "0", ""),
+            _ => (b"", "5", "unknown%20service"),
+        };
+        let trailers = [("grpc-status", code), ("grpc-message", message)];
+        let trailers = trailers.map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
+        let trailers = std::future::ready(Some(Ok(::http::HeaderMap::from_iter(trailers))));
+        ::http::Response::builder().body(Full::new(Bytes::from_static(body)).with_trailers(trailers))
+    });
+    let server = hyper::server::conn::http2::Builder::new(TokioExecutor::new());
+    let _ = server.serve_connection(TokioIo::new(stream), service).await;
+}
+
+#[tokio::test]
+async fn grpc_passes_only_while_serving() {
+    for (service, grpc_use_tls, health, output) in [
+        ("", false, Passing, "nomad: grpc ok"),
+        ("", true, Passing, "nomad: grpc ok"),
+        ("down", false, Critical, "its status is NOT_SERVING"),
+        ("other", true, Critical, "the health call failed with gRPC status 5: unknown service"),
+    ] {
+        let (listener, port) = listen().await;
+        tokio::spawn(async move {
+            let stream = listener.accept().await.unwrap().0;
+            if !grpc_use_tls {
+                return answer_grpc(stream).await;
+            }
+            let mut config = self_signed();
+            config.alpn_protocols = vec![b"h2".to_vec()];
+            let stream = tokio_rustls::TlsAcceptor::from(Arc::new(config)).accept(stream).await.unwrap();
+            assert_eq!(stream.get_ref().1.alpn_protocol(), Some(&b"h2"[..]));
+            answer_grpc(stream).await;
+        });
+        let (kind, grpc_service) = (CheckKind::Grpc, service.into());
+        let check = Check { kind, grpc_service, grpc_use_tls, tls_skip_verify: true, ..http("") };
+        let seen = Probe::new(&check, "127.0.0.1", port).unwrap().run().await;
+        assert!(seen.health == health && seen.output.ends_with(output), "{seen:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_grpc_check_that_times_out_closes_its_connection() {
+    let (listener, port) = listen().await;
+    let check = Check { kind: CheckKind::Grpc, ..http("") };
+    let probe = Probe::new(&check, "127.0.0.1", port).unwrap();
+    let greeted = async {
+        let mut stream = listener.accept().await.unwrap().0;
+        stream.read_exact(&mut [0; 40]).await.unwrap();
+        stream
+    };
+    let mut silent = tokio::select! {
+        seen = probe.run() => panic!("{seen:?}"),
+        stream = greeted => stream,
+    };
+    let closed = tokio::time::timeout(check.timeout, silent.read_to_end(&mut Vec::new())).await.is_ok();
+    assert!(closed);
 }

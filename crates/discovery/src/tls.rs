@@ -1,9 +1,9 @@
-//! TLS for `https` checks.
+//! TLS for `https` and `grpc` checks.
 
 use std::io;
 use std::sync::Arc;
 
-use model::Check;
+use model::{Check, CheckKind};
 use rustls::ClientConfig;
 use rustls::client::Resumption;
 use rustls::pki_types::ServerName;
@@ -30,6 +30,9 @@ impl Tls {
         let mut config = trust.config().map_err(|error| ProbeError::Tls(error.to_string()))?;
         // A resumed session would hide a certificate that has expired since.
         config.resumption = Resumption::disabled();
+        if check.kind == CheckKind::Grpc {
+            config.alpn_protocols = vec![b"h2".to_vec()];
+        }
         Ok(Self { config: Arc::new(config), name })
     }
 

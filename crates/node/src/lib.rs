@@ -43,5 +43,5 @@ pub use network::{Condition, Finding, PortTrace};
 pub use networking::trace::NetTrace;
 pub use operate::Resident;
 pub use runner::Tally;
-pub use runner::{CheckReport, CheckStatus, Restart};
+pub use runner::{CheckReport, CheckStatus, Offer, Restart};
 pub use stats::{AllocStats, CpuStats, DiskStats, HostStats, MemoryStats, TaskUsage};

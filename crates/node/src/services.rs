@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use drivers::TaskNetwork;
 use model::{
-    AddressMode, Allocation, Check, Labels, Provider, Service, ServiceHealth, ServiceInstance, Task, TaskGroup,
+    AddressMode, Allocation, Check, CheckKind, Labels, Service, ServiceHealth, ServiceInstance, Task, TaskGroup,
 };
 use network::Mode;
 use uuid::Uuid;
@@ -20,6 +20,8 @@ use crate::networking;
 pub struct Listing {
     /// A task's name, or [`GROUP`].
     pub owner: String,
+    /// As the job declares it, with `tagged_addresses` filled in.
+    pub service: Service,
     pub instance: ServiceInstance,
     pub checks: Vec<Target>,
 }
@@ -33,7 +35,7 @@ pub struct Target {
     pub port: u16,
     /// The network namespace to connect from, if not the host's.
     pub namespace: Option<PathBuf>,
-    /// The task that `check_restart` restarts; [`GROUP`] for all.
+    /// The task that a script runs in, and that `check_restart` restarts; [`GROUP`] for all.
     pub task: String,
 }
 
@@ -56,7 +58,7 @@ enum Problem {
     Interpolation(#[from] InterpolationError),
 }
 
-/// The allocation's native services, in the job's order. `of_drivers` has the containers that run, by task.
+/// The allocation's services, in the job's order. `of_drivers` has the containers that run, by task.
 pub fn resolve(
     around: Surroundings,
     alloc: &Allocation,
@@ -69,7 +71,7 @@ pub fn resolve(
     for (task, services) in owners.filter(|(_, services)| !services.is_empty()) {
         let scope = Scope::new(around, alloc, group, task);
         let of_driver = task.and_then(|task| of_drivers.get(&task.name));
-        for service in services.iter().filter(|service| service.provider == Provider::Native) {
+        for service in services {
             let scope = scope.as_ref().map_err(|error| Problem::from(error.clone()));
             let listing =
                 scope.and_then(|scope| Resolver { around, alloc, group, task, scope, of_driver }.listing(service));
@@ -103,17 +105,15 @@ impl Resolver<'_> {
             address,
             port,
             tags: self.fill_all(tags)?,
-            meta: meta
-                .iter()
-                .map(|(k, v)| Ok((self.scope.fill(k)?, self.scope.fill(v)?)))
-                .collect::<Result<Labels, Problem>>()?,
+            meta: self.fill_labels(meta)?,
             health: ServiceHealth::Passing,
             weights: service.weights,
         };
         let targets =
             service.checks.iter().enumerate().map(|(index, check)| self.target(service, &instance, index, check));
         let checks = targets.collect::<Result<_, _>>()?;
-        Ok(Listing { owner: self.task.map_or(GROUP, |task| &task.name).to_owned(), instance, checks })
+        let service = Service { tagged_addresses: self.fill_labels(&service.tagged_addresses)?, ..service.clone() };
+        Ok(Listing { owner: self.task.map_or(GROUP, |task| &task.name).to_owned(), service, instance, checks })
     }
 
     fn target(
@@ -124,11 +124,15 @@ impl Resolver<'_> {
         check: &Check,
     ) -> Result<Target, Problem> {
         let fill = |text: &String| self.scope.fill(text);
+        let task = self.task.or([&check.task, &service.task].into_iter().find_map(|name| self.group.task(name)));
+        let is_script = check.kind == CheckKind::Script;
         let label = fill(if check.port.is_empty() { &service.port } else { &check.port })?;
-        let (ip, port) = self.locate(&label, self.mode_of(check, service, &label))?;
+        let (ip, port) =
+            if is_script { <_>::default() } else { self.locate(&label, self.mode_of(check, service, &label))? };
         let follows_service = !service.address.is_empty() && check.address_mode.is_none();
         let host = if follows_service { instance.address.clone() } else { ip };
         let headers = check.headers.iter().map(|(name, values)| Ok((fill(name)?, self.fill_all(values)?)));
+        let (command, args) = if is_script { self.script(check, task)? } else { <_>::default() };
         let filled = Check {
             name: if check.name.is_empty() {
                 format!("service: {:?} check", instance.name)
@@ -140,18 +144,30 @@ impl Resolver<'_> {
             path: fill(&check.path)?,
             body: fill(&check.body)?,
             tls_server_name: fill(&check.tls_server_name)?,
+            grpc_service: fill(&check.grpc_service)?,
+            command,
+            args,
             headers: headers.collect::<Result<_, Problem>>()?,
             ..check.clone()
         };
-        let named = [&check.task, &service.task].into_iter().find_map(|name| self.group.task(name));
         Ok(Target {
             id: Uuid::new_v5(&self.alloc.id.0, format!("{}/{index}", instance.id).as_bytes()).simple().to_string(),
             check: filled,
             namespace: self.namespace_for(&host),
             host,
             port,
-            task: self.task.or(named).map_or(GROUP, |task| &task.name).to_owned(),
+            task: task.map_or(GROUP, |task| &task.name).to_owned(),
         })
+    }
+
+    /// A script sees the variables of the task that it runs in, also if its service is the group's.
+    fn script(&self, check: &Check, task: Option<&Task>) -> Result<(String, Vec<String>), InterpolationError> {
+        let scope = Scope::new(self.around, self.alloc, self.group, task)?;
+        Ok((scope.fill(&check.command)?, check.args.iter().map(|arg| scope.fill(arg)).collect::<Result<_, _>>()?))
+    }
+
+    fn fill_labels(&self, labels: &Labels) -> Result<Labels, InterpolationError> {
+        labels.iter().map(|(key, value)| Ok((self.scope.fill(key)?, self.scope.fill(value)?))).collect()
     }
 
     fn fill_all(&self, texts: &[String]) -> Result<Vec<String>, InterpolationError> {

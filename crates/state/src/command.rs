@@ -90,6 +90,12 @@ pub enum Command {
         alloc: AllocId,
         no_shutdown_delay: bool,
     },
+    /// Takes an instance out of the catalog, until its node next reports on the allocation.
+    DeleteService {
+        namespace: String,
+        name: String,
+        id: String,
+    },
     /// A drain's next step.
     MigrateAllocs(Vec<AllocId>),
     ApplyPlans(Vec<Plan>),

@@ -134,6 +134,10 @@ fn check(metrics: &mut Metrics, alloc: &Allocation, report: CheckReport) {
     let CheckReport { id, check, service, task, status, .. } = report;
     let labels = with(&labels_of(alloc), [("task", task), ("service", service), ("check", check), ("check_id", id)]);
     let is = |wanted| f64::from(status == wanted);
-    let values = [("passing", is(CheckStatus::Success)), ("failing", is(CheckStatus::Failure))];
+    let values = [
+        ("passing", is(CheckStatus::Success)),
+        ("warning", is(CheckStatus::Warning)),
+        ("failing", is(CheckStatus::Failure)),
+    ];
     metrics.set("client.checks", &labels, values);
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use sha2::{Digest, Sha256};
-use state::{ServiceEntry, State, Table};
+use state::{Command, ServiceEntry, State, Table};
 use wire::view::{self, Service};
 
 use super::jobs;
@@ -54,7 +54,9 @@ async fn read(call: Call) -> Reply {
     })?;
     let state = call.read(Subject::Service { namespace: call.namespace().into(), name: call.name.clone() }).await?;
     call.gather(move |call| {
-        let rows = page.named(state.service(call.namespace(), &call.name), |entry| entry.instance.id.clone())?;
+        let any_health = !call.query.switch("passing");
+        let all = state.service(call.namespace(), &call.name).filter(|entry| any_health || entry.instance.is_passing());
+        let rows = page.named(all, |entry| entry.instance.id.clone())?;
         let whole = |entry: &ServiceEntry| view_of(&state, entry);
         let Some((count, key)) = choice else { return page.answer_whole(rows, whole) };
         // Rendezvous hashing: a key keeps its choice while other instances come and go.
@@ -65,8 +67,11 @@ async fn read(call: Call) -> Reply {
     .await
 }
 
-async fn remove(_: Call) -> Reply {
-    Err(Error::invalid("a service is listed exactly while its allocation offers it: stop the allocation to remove it"))
+async fn remove(call: Call) -> Reply {
+    let parts = call.name.split_once('/').filter(|(name, id)| !name.is_empty() && !id.is_empty());
+    let (name, id) = parts.ok_or_else(|| Error::invalid("missing service id: the path is /v1/service/NAME/ID"))?;
+    call.write(Command::DeleteService { namespace: call.namespace().into(), name: name.into(), id: id.into() }).await?;
+    call.done()
 }
 
 async fn of_job(call: Call) -> Reply {

@@ -49,6 +49,36 @@ async fn services_are_listed_filtered_and_chosen() {
 }
 
 #[tokio::test]
+async fn services_show_their_health_and_can_be_deleted() {
+    let agent = Agent::start().await;
+    agent.run(job("web", 1)).await;
+    let alloc = agent.server.state().allocs_on_node(NODE.parse().unwrap()).next().unwrap().id;
+    let instance = |&health: &model::ServiceHealth| ServiceInstance {
+        id: format!("{health}/1"),
+        name: "web".into(),
+        weights: (health == model::ServiceHealth::Warning).then_some(model::Weights { passing: 5, warning: 2 }),
+        health,
+        ..Default::default()
+    };
+    let services = model::ServiceHealth::ALL.iter().map(instance).collect();
+    let reports = vec![(alloc, Report { status: ClientStatus::Running, services, ..Default::default() })];
+    let reports = vec![state::NodeReports { node: NODE.parse().unwrap(), reports }];
+    agent.server.write(Command::ReportAllocs(reports)).await.unwrap();
+
+    let all = agent.get("service/web?passing=false").await;
+    assert_eq!(column(&all, "Health"), json!(["critical", "passing", "warning"]));
+    assert_eq!(all[1]["Weights"], json!({"Passing": 1, "Warning": 1}));
+    assert_eq!(all[2]["Weights"], json!({"Passing": 5, "Warning": 2}));
+    for query in ["passing", "passing=true", "passing&choose=3|me"] {
+        assert_eq!(column(&agent.get(&format!("service/web?{query}")).await, "ID"), json!(["passing/1"]));
+    }
+    for (path, status) in [("web", 400), ("db/warning/1", 404), ("web/warning/1", 200), ("web/warning/1", 404)] {
+        assert_eq!(agent.ask(&format!("DELETE service/{path}"), Value::Null).await.status, status, "{path}");
+    }
+    assert_eq!(column(&agent.get("service/web").await, "Health"), json!(["critical", "passing"]));
+}
+
+#[tokio::test]
 async fn search_finds_by_prefix_and_by_part() {
     let agent = Agent::start().await;
     for number in 0..21 {

@@ -23,6 +23,13 @@ pub enum Command {
         /// The service's name, or a prefix
         service: String,
     },
+    /// Take an instance out of the catalog, until its node next reports on the allocation
+    Delete {
+        /// The service's name
+        service: String,
+        /// The instance's ID, which `service info -verbose` shows
+        id: String,
+    },
 }
 
 /// A namespace, a name and its tags.
@@ -42,6 +49,10 @@ impl Command {
                 }
                 let (namespace, name, _) = one("service", &service, exact_or_all(found, |it| it.1 == service), names)?;
                 list.show(api.within(&namespace).get(&["service", &name]), |all| instances(all, style)).await
+            }
+            Self::Delete { service, id } => {
+                api.delete(&["service", &service, &id]).send().await?;
+                show("Successfully deleted service registration")
             }
         }
     }
@@ -69,9 +80,10 @@ fn table(entries: &[Entry], with_namespace: bool) -> String {
 fn instances(all: &[Service], style: &Style) -> String {
     let address = |it: &Service| host_and_port(&it.address, it.port);
     if !style.verbose || all.is_empty() {
-        let row =
-            |it: &Service| row![it.job_id, address(it), tags(&it.tags), style.id(&it.node_id), style.id(&it.alloc_id)];
-        return layout::table_or(NONE, "Job ID|Address|Tags|Node ID|Alloc ID", all.iter().map(row));
+        let row = |it: &Service| {
+            row![it.job_id, address(it), tags(&it.tags), style.id(&it.node_id), style.id(&it.alloc_id), it.health]
+        };
+        return layout::table_or(NONE, "Job ID|Address|Tags|Node ID|Alloc ID|Health", all.iter().map(row));
     }
     sections(all.iter().map(|it| {
         key_values(pairs![
@@ -84,7 +96,9 @@ fn instances(all: &[Service], style: &Style) -> String {
             "Datacenter" => it.datacenter,
             "Address" => address(it),
             "Tags" => tags(&it.tags),
-            "Passing" => it.passing,
+            "Health" => it.health,
+            "Weights" => format!("passing={},warning={}", it.weights.passing, it.weights.warning),
+            "Meta" => layout::join(it.meta.iter().map(|(key, value)| format!("{key}={value}")), ","),
         ])
     }))
 }

@@ -30,6 +30,7 @@ pub(crate) const ROOT: &[Key] = &[
     block("audit", &[lacks("enabled", Bool, "audit logging").always(), idle("sink filter", Any)]),
     block("autopilot", AUTOPILOT),
     block("telemetry", TELEMETRY),
+    block("kubernetes", &[at_start("kubeconfig context cluster_name", Text)]),
     idle("plugin_dir", AbsolutePath),
     idle("enable_debug enable_syslog disable_update_check disable_anonymous_signature", Bool),
     idle("syslog_facility", Text),

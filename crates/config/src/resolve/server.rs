@@ -34,6 +34,7 @@ pub(super) fn server(table: &Table, data_dir: &Path) -> Server {
             tracked_versions: table.int("server.job_tracked_versions").unwrap_or(jobs.tracked_versions),
             max_source_bytes: table.int("server.job_max_source_size").unwrap_or(jobs.max_source_bytes),
         },
+        kubernetes: crate::Kubernetes::of(table),
         enable_event_broker: table.bool("server.enable_event_broker").unwrap_or(default.enable_event_broker),
         event_buffer_size: table.int("server.event_buffer_size").unwrap_or(default.event_buffer_size),
         raft: Raft {

@@ -19,7 +19,8 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use model::{
-    Allocation, ClientStatus, NetworkStatus, Report, ServiceInstance, Task, TaskEvent, TaskGroup, Timestamp, Trouble,
+    Allocation, ClientStatus, NetworkStatus, Report, ServiceHealth, ServiceInstance, Task, TaskEvent, TaskGroup,
+    Timestamp, Trouble,
 };
 use ports::Listener;
 use serde::{Deserialize, Serialize};
@@ -45,6 +46,9 @@ pub struct Life {
     /// Kept after its namespace has gone, to be shown.
     #[serde(default)]
     pub network: Option<NetworkStatus>,
+    /// How each running check stands, by its ID, so that an agent's restart changes no service's health.
+    #[serde(default)]
+    pub checks: BTreeMap<String, ServiceHealth>,
     missing: Option<MissingAddress>,
     ending: Option<Ending>,
     health: HealthWatch,
@@ -104,6 +108,7 @@ impl Life {
             unconfirmed: false,
             busy: Vec::new(),
             network: None,
+            checks: BTreeMap::new(),
             missing: None,
             ending: None,
             health: HealthWatch::new(alloc.deployment, now),

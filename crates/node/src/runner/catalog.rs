@@ -7,15 +7,15 @@ use model::{Allocation, OnUpdate, ServiceHealth, ServiceInstance, Timestamp};
 use tokio::sync::Notify;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::Runner;
-use super::checks::{self, Board};
+use super::checks::{self, Board, Checker};
+use super::{CheckReport, CheckStatus, Runner};
 use crate::context::now;
 use crate::life::{GROUP, Life, Then, event};
 use crate::services::{self, Listing, Target};
 
 #[derive(Default)]
 pub struct Catalog {
-    listings: Vec<Listing>,
+    listings: Vec<Arc<Listing>>,
     /// A service of the job could not be made into a listing, so the allocation cannot become healthy by its checks.
     incomplete: bool,
     /// By the check's ID.
@@ -24,8 +24,8 @@ pub struct Catalog {
     /// The owners of the services that the servers may list, and of those in the last report.
     listed: BTreeSet<String>,
     in_flight: BTreeSet<String>,
-    /// The agent has just started. Reports wait for each check's first result, so that no service seems to fail.
-    resuming: bool,
+    /// How the checks stood when the last agent ended, until they run again.
+    inherited: BTreeMap<String, ServiceHealth>,
 }
 
 struct Watched {
@@ -35,46 +35,51 @@ struct Watched {
     running: Option<AbortOnDropHandle<()>>,
 }
 
+/// A service that is offered now, with its checks.
+#[derive(Clone)]
+pub struct Offer {
+    pub listing: Arc<Listing>,
+    boards: Vec<Arc<Board>>,
+}
+
+impl Offer {
+    pub fn instance(&self) -> ServiceInstance {
+        let health = self.boards.iter().map(|board| board.lock().report.status.health()).max().unwrap_or_default();
+        ServiceInstance { health, ..self.listing.instance.clone() }
+    }
+
+    /// The latest results, in the order of the listing's checks.
+    pub fn checks(&self) -> Vec<CheckReport> {
+        self.boards.iter().map(|board| board.lock().report.clone()).collect()
+    }
+}
+
 impl Catalog {
     pub fn new(life: &Life, resuming: bool) -> Self {
         let everyone = life.tasks.keys().cloned().chain([GROUP.to_owned()]);
         let listed = everyone.filter(|_| resuming).collect();
-        Self { listed, resuming, ..Self::default() }
+        Self { listed, inherited: life.checks.clone(), ..Self::default() }
     }
 
     pub async fn changed(&self) {
         self.news.notified().await;
     }
 
-    /// Runs the checks of what is offered, and no others. A check that starts again forgets its past.
-    pub fn monitor(&mut self, life: &Life, alloc: &Allocation) {
-        let mut before = std::mem::take(&mut self.checks);
-        for listing in &self.listings {
-            let offered = life.offers(&listing.owner);
-            for target in &listing.checks {
-                let known = before.remove(&target.id).filter(|old| old.target == *target);
-                let watched = match known {
-                    // Its last result stays to be seen, as that often says why the task is being restarted.
-                    Some(old) if !offered => Watched { running: None, ..old },
-                    Some(old) if old.running.is_some() => old,
-                    _ => {
-                        let board = checks::board(&alloc.name(), listing, target);
-                        let running = offered.then(|| checks::run(target.clone(), board.clone(), self.news.clone()));
-                        Watched { target: target.clone(), board, running }
-                    }
-                };
-                self.checks.insert(target.id.clone(), watched);
-            }
-        }
+    /// What the next agent is to inherit.
+    fn statuses(&self) -> BTreeMap<String, ServiceHealth> {
+        let running = self.checks.iter().filter(|(_, watched)| watched.running.is_some());
+        let statuses = running.map(|(id, watched)| (id, watched.board.lock().report.status));
+        let decided = statuses.filter(|(_, status)| *status != CheckStatus::Pending);
+        decided.map(|(id, status)| (id.clone(), status.health())).chain(self.inherited.clone()).collect()
     }
 
     fn passing(&self, target: &Target) -> Option<Timestamp> {
-        self.checks.get(&target.id).filter(|watched| watched.running.is_some())?.board.lock().passing_since
+        self.checks.get(&target.id).filter(|watched| watched.running.is_some())?.board.lock().good_since
     }
 
     pub fn passing_since(&self, life: &Life) -> Option<Timestamp> {
         // A lifecycle task that is meant to finish takes its checks along.
-        let lasts = |listing: &&Listing| life.tasks.get(&listing.owner).is_none_or(|task| !task.role.is_one_off());
+        let lasts = |listing: &&Arc<Listing>| life.tasks.get(&listing.owner).is_none_or(|task| !task.role.is_one_off());
         let targets = self.listings.iter().filter(lasts).flat_map(|listing| &listing.checks);
         let mut counted = targets.filter(|target| target.check.on_update != OnUpdate::Ignore);
         counted
@@ -82,22 +87,17 @@ impl Catalog {
             .filter(|_| !self.incomplete)
     }
 
-    fn offered<'a>(&'a self, life: &'a Life) -> impl Iterator<Item = &'a Listing> {
+    fn offered<'a>(&'a self, life: &'a Life) -> impl Iterator<Item = &'a Arc<Listing>> {
         self.listings.iter().filter(|listing| life.offers(&listing.owner))
     }
 
-    /// What to report; `None` while that is not known yet.
-    pub fn services(&mut self, life: &Life) -> Option<Vec<ServiceInstance>> {
-        self.resuming &= self.checks.values().any(|check| check.running.is_some() && !check.board.lock().observed);
-        let instance = |listing: &Listing| ServiceInstance {
-            health: if listing.checks.iter().all(|target| self.passing(target).is_some()) {
-                ServiceHealth::Passing
-            } else {
-                ServiceHealth::Critical
-            },
-            ..listing.instance.clone()
+    pub fn offers(&self, life: &Life) -> Vec<Offer> {
+        let board = |target: &Target| Some(self.checks.get(&target.id)?.board.clone());
+        let offer = |listing: &Arc<Listing>| Offer {
+            listing: listing.clone(),
+            boards: listing.checks.iter().filter_map(board).collect(),
         };
-        (!self.resuming).then(|| self.offered(life).map(instance).collect())
+        self.offered(life).map(offer).collect()
     }
 
     /// The owners whose services the servers may still list. They list none of an allocation that they have stopped.
@@ -137,7 +137,7 @@ impl Runner {
         let of_driver = |(name, run): (&String, &super::Run)| Some((name.clone(), run.process()?.network()?.clone()));
         for resolved in services::resolve(around, &self.alloc, &self.runs.iter().filter_map(of_driver).collect()) {
             match resolved {
-                Ok(listing) => self.catalog.listings.push(listing),
+                Ok(listing) => self.catalog.listings.push(Arc::new(listing)),
                 Err(error) if is_fresh => self.life.refuse(&event::setup_failure(error, now())),
                 // An update in place must not take running tasks down.
                 Err(error) => {
@@ -146,6 +146,34 @@ impl Runner {
                 }
             }
         }
+    }
+
+    /// Runs the checks of what is offered, and no others. A check that starts again forgets its past.
+    pub(super) fn monitor_checks(&mut self) {
+        let Catalog { listings, checks: watched, inherited, news, .. } = &mut self.catalog;
+        let mut before = std::mem::take(watched);
+        for listing in listings.iter() {
+            let (offered, provider) = (self.life.offers(&listing.owner), listing.service.provider);
+            for target in &listing.checks {
+                let known = before.remove(&target.id).filter(|old| old.target == *target);
+                let next = match known {
+                    // Its last result stays to be seen, as that often says why the task is being restarted.
+                    Some(old) if !offered => Watched { running: None, ..old },
+                    Some(old) if old.running.is_some() => old,
+                    _ => {
+                        let initial = target.check.initial_status.parse().ok();
+                        let status = inherited.remove(&target.id).or(initial).filter(|_| offered);
+                        let board = checks::board(&self.alloc.name(), listing, target, status);
+                        let (news, view) = (news.clone(), self.view.subscribe());
+                        let checker =
+                            Checker { target: target.clone(), provider, status, board: board.clone(), news, view };
+                        Watched { target: target.clone(), board, running: offered.then(|| checker.spawn()) }
+                    }
+                };
+                watched.insert(target.id.clone(), next);
+            }
+        }
+        self.life.checks = self.catalog.statuses();
     }
 
     pub(super) fn restart_for_checks(&mut self) {

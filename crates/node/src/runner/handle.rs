@@ -6,6 +6,7 @@ use std::sync::Arc;
 use model::{Allocation, TaskPhase, Timestamp};
 use tokio::sync::{mpsc, oneshot, watch};
 
+use super::Offer;
 use super::checks::Board;
 use crate::error::Error;
 
@@ -39,6 +40,8 @@ pub struct View {
     pub settled: Option<Timestamp>,
     pub tasks: BTreeMap<String, TaskView>,
     pub checks: Vec<Arc<Board>>,
+    /// What it offers now, of either provider; `None` until that is known.
+    pub services: Option<Vec<Offer>>,
     pub attachment: Option<Arc<network::Attachment>>,
 }
 

@@ -20,13 +20,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use drivers::{DriverError, Exit};
-use model::{Allocation, Report, Timestamp};
+use model::{Allocation, Provider, Report, Timestamp};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinSet;
 
 use self::admit::{Gate, Preparation};
 pub use self::artifacts::{MAX_FETCHES_AT_ONCE, owner};
 use self::catalog::Catalog;
+pub use self::catalog::Offer;
 pub use self::checks::{CheckReport, CheckStatus};
 pub use self::handle::{Handle, Restart, Tally, TaskView, View};
 use self::handle::{Process, Reply, Request, Wanted};
@@ -162,7 +163,7 @@ impl Runner {
         }
         self.restart_for_checks();
         let splay_end = self.hear_templates();
-        self.catalog.monitor(&self.life, &self.alloc);
+        self.monitor_checks();
 
         let missing_address = {
             let present = self.addresses.borrow_and_update();
@@ -183,7 +184,7 @@ impl Runner {
             listed: self.catalog.listed(&self.alloc),
             checks_passing_since,
         });
-        self.catalog.monitor(&self.life, &self.alloc);
+        self.monitor_checks();
         self.seek_admission();
         self.tend_network();
         self.follow_templates();
@@ -213,8 +214,9 @@ impl Runner {
         if self.tether.holds_report(self.life.has_ended()) {
             return;
         }
-        let Some(services) = self.catalog.services(&self.life) else { return };
-        let report = self.life.report(services);
+        let mut offers = self.catalog.offers(&self.life);
+        offers.retain(|offer| offer.listing.service.provider == Provider::Native);
+        let report = self.life.report(offers.iter().map(Offer::instance).collect());
         if self.reported.as_deref() == Some(&report) {
             return;
         }
@@ -250,6 +252,7 @@ impl Runner {
             settled: (ended && (is_stored || self.abandoned)).then_some(finished),
             tasks: self.life.tasks.iter().map(task_view).collect(),
             checks: self.catalog.boards(),
+            services: self.reported.is_some().then(|| self.catalog.offers(&self.life)),
             attachment: self.tether.attachment.clone(),
         });
         if !self.life.tasks.values().any(TaskLife::is_leaving) {

@@ -53,6 +53,14 @@ impl Writer<'_> {
         Ok(())
     }
 
+    pub(super) fn delete_service(&mut self, namespace: &str, name: &str, id: &str) -> Done {
+        let entry = self.state.service(namespace, name).find(|entry| entry.instance.id == id);
+        let mut alloc = Allocation::clone(&entry.ok_or(Rejection::NotFound("service registration"))?.alloc);
+        alloc.report.services.retain(|instance| instance.id != id);
+        self.put_alloc(alloc);
+        Ok(())
+    }
+
     pub(super) fn migrate_alloc(&mut self, id: AllocId) {
         let Some(mut alloc) = self.alloc(id).filter(|alloc| alloc.is_live()) else { return };
         if self.state.node(&alloc.node).is_some_and(|node| node.drain.is_some()) {

@@ -94,6 +94,7 @@ impl Writer<'_> {
 
             ReportAllocs(batches) => batches.into_iter().for_each(|batch| self.take_reports(batch)),
             StopAlloc { alloc, no_shutdown_delay } => self.stop_alloc(alloc, no_shutdown_delay)?,
+            DeleteService { namespace, name, id } => self.delete_service(&namespace, &name, &id)?,
             MigrateAllocs(allocs) => allocs.into_iter().for_each(|alloc| self.migrate_alloc(alloc)),
             ApplyPlans(plans) => plans.into_iter().for_each(|plan| self.apply_plan(plan)),
 

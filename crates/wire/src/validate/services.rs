@@ -73,13 +73,14 @@ impl Surroundings<'_> {
             self.check_port(&check.port, check.address_mode.unwrap_or(service.address_mode), at);
         }
         if self.task.is_none() {
+            let task = if script && check.task.is_empty() { &service.task } else { &check.task };
             at.invalid_if(
-                script && check.task.is_empty(),
+                script && task.is_empty(),
                 "TaskName",
                 "a script check of a group must specify task parameter",
             );
-            let unknown = !check.task.is_empty() && !self.tasks.contains(check.task.as_str());
-            at.invalid_if(unknown, "TaskName", format_args!("refers to non-existent task {}", check.task));
+            let unknown = !task.is_empty() && !self.tasks.contains(task.as_str());
+            at.invalid_if(unknown, "TaskName", format_args!("refers to non-existent task {task}"));
         }
     }
 

@@ -93,7 +93,7 @@ shapes! {
         service: String = "Service",
         /// `healthiness` or `readiness`.
         mode: String = "Mode",
-        /// `success`, `failure` or `pending`.
+        /// `success`, `failure`, `pending`, or Berth's own `warning`.
         status: String = "Status",
         status_code: u16 = "StatusCode",
         output: String = "Output",

@@ -94,9 +94,17 @@ shapes! {
         port: u16 = "Port",
         create_index: Index = "CreateIndex",
         modify_index: Index = "ModifyIndex",
-        /// Berth's own, like the next: whether every check passes.
+        /// Berth's own, like the rest: whether every check passes.
         passing: bool = "Passing",
+        /// `passing`, `warning` or `critical`.
+        health: String = "Health",
         meta: Labels = "Meta",
+        weights: ServiceWeights = "Weights",
+    }
+
+    struct ServiceWeights {
+        passing: u32 = "Passing",
+        warning: u32 = "Warning",
     }
 
     /// A search by prefix reads `Prefix`, a fuzzy one `Text`.
@@ -214,7 +222,7 @@ impl TryFrom<SchedulerConfig> for model::SchedulerConfig {
 impl Service {
     pub fn new(alloc: &model::Allocation, instance: &model::ServiceInstance, datacenter: &str) -> Self {
         let passing = instance.is_passing();
-        let model::ServiceInstance { id, name, address, port, tags, meta, health: _, weights: _ } = instance.clone();
+        let model::ServiceInstance { id, name, address, port, tags, meta, health, weights } = instance.clone();
         Self {
             id,
             service_name: name,
@@ -229,7 +237,12 @@ impl Service {
             create_index: alloc.created.index,
             modify_index: alloc.modified.index,
             passing,
+            health: health.to_string(),
             meta,
+            weights: ServiceWeights {
+                passing: weights.map_or(1, |weights| weights.passing),
+                warning: weights.map_or(1, |weights| weights.warning),
+            },
         }
     }
 }

@@ -147,7 +147,7 @@ fn check(block: wire::Check, index: usize, provider: Provider, service: &Place) 
         on_update: at.keyword("OnUpdate", &on_update, "Invalid on_update").unwrap_or_default(),
     };
     check_probe(&check, provider, at);
-    check_reaction(&check, provider, at);
+    check_reaction(&check, at);
     check
 }
 
@@ -163,9 +163,6 @@ fn check_probe(check: &Check, provider: Provider, at: &Place) {
         "AddressMode",
         r#"address_mode "auto" is only valid for services"#,
     );
-    if provider == Provider::Native {
-        at.one_of("Type", check.kind.as_str(), &["tcp", "http"], r#"invalid check type for provider = "nomad""#);
-    }
     match check.kind {
         CheckKind::Http => {
             at.invalid_if(check.path.is_empty(), "Path", "http type must have http path");
@@ -182,22 +179,14 @@ fn check_probe(check: &Check, provider: Provider, at: &Place) {
     }
 }
 
-fn check_reaction(check: &Check, provider: Provider, at: &Place) {
+fn check_reaction(check: &Check, at: &Place) {
     at.one_of(
         "InitialStatus",
         &check.initial_status,
         &["", "passing", "warning", "critical"],
         "invalid initial check state",
     );
-    let warnings = provider == Provider::Native && check.on_update == OnUpdate::IgnoreWarnings;
-    at.invalid_if(warnings, "OnUpdate", "on_update may only be set to ignore_warnings for Consul service checks");
     let Some(restart) = check.restart.filter(|restart| restart.limit > 0) else { return };
-    let warnings = provider == Provider::Native && restart.ignore_warnings;
-    at.invalid_if(
-        warnings,
-        "CheckRestart",
-        "ignore_warnings on check_restart only supported for Consul service checks",
-    );
     match check.on_update {
         OnUpdate::Ignore => at.invalid("OnUpdate", r#"on_update value "ignore" is not compatible with check_restart"#),
         OnUpdate::IgnoreWarnings if !restart.ignore_warnings => {

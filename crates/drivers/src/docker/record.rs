@@ -1,10 +1,11 @@
 //! A run's folder: what is known of its container without the engine.
 
-use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::fs;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use disk::Durability;
 use serde::{Deserialize, Serialize};
 use supervisor::RunDir;
 
@@ -95,13 +96,9 @@ fn replace(folder: &Path, record: &Record) -> io::Result<()> {
     use std::os::unix::fs::DirBuilderExt;
     // Others may pass through, since an engine that remaps users mounts as one of them.
     fs::DirBuilder::new().recursive(true).mode(0o711).create(folder)?;
-    let draft = folder.join("container.new");
-    let mut file = File::create(&draft)?;
-    file.write_all(&serde_json::to_vec(record)?)?;
-    file.sync_data()?;
-    fs::rename(draft, folder.join("container.json"))?;
     // An exit must outlast a power cut, as the container that knew it is removed next.
-    if record.exit.is_some() { File::open(folder)?.sync_all() } else { Ok(()) }
+    let durability = if record.exit.is_some() { Durability::Lasting } else { Durability::Whole };
+    disk::replace(&folder.join("container.json"), &serde_json::to_vec(record)?, durability)
 }
 
 fn decode(bytes: &[u8]) -> io::Result<Record> {

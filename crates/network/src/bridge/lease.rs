@@ -5,6 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::path::Path;
 use std::{fs, io};
 
+use disk::Durability;
 use ipnet::{IpNet, Ipv4Net, Ipv6Net};
 use ports::{PortGrant, Protocol, Scope};
 use serde::{Deserialize, Serialize};
@@ -141,9 +142,7 @@ impl Lease {
     }
 
     pub fn save(&self, folder: &Path) -> io::Result<()> {
-        let draft = folder.join(FILE).with_extension("new");
-        fs::write(&draft, serde_json::to_vec(self)?)?;
-        fs::rename(draft, folder.join(FILE))
+        disk::replace(&folder.join(FILE), &serde_json::to_vec(self)?, Durability::Unsynced)
     }
 
     pub fn erase(folder: &Path) -> io::Result<()> {

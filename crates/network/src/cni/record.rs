@@ -1,10 +1,11 @@
 //! What is kept on disk about an attachment: enough to check it, finish it or undo it, whatever else has changed.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::fs::File;
+use std::io;
 use std::path::Path;
 
+use disk::Durability;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -85,11 +86,7 @@ impl Record {
 
     /// Synced, since the leases that plugins hand out outlast a power cut too.
     pub fn save(&self, folder: &Path) -> io::Result<()> {
-        let draft = folder.join(FILE).with_extension("new");
-        let mut file = private_file(&draft)?;
-        file.write_all(&serde_json::to_vec(self)?)?;
-        file.sync_data()?;
-        fs::rename(draft, folder.join(FILE))
+        disk::replace(&folder.join(FILE), &serde_json::to_vec(self)?, Durability::Whole)
     }
 }
 

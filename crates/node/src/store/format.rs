@@ -1,10 +1,10 @@
 //! How values are encoded, with their format's version, and how small files are replaced.
 
-use std::fs::{self, OpenOptions};
-use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::fs;
+use std::io::{self, ErrorKind};
 use std::path::Path;
 
+use disk::Durability;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
@@ -44,18 +44,5 @@ pub fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>, StartError> {
 
 /// A crash or a power cut leaves either the old file or the new.
 pub fn replace(path: &Path, bytes: &[u8]) -> Result<(), FileError> {
-    let draft = path.with_extension("new");
-    let attempt = || {
-        let mut file = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
-        file.write_all(bytes)?;
-        file.sync_data()?;
-        install(&draft, path)
-    };
-    attempt().map_err(cannot("write", path))
-}
-
-/// Gives a finished file its name, for good.
-pub fn install(draft: &Path, path: &Path) -> io::Result<()> {
-    fs::rename(draft, path)?;
-    path.parent().map_or(Ok(()), |dir| fs::File::open(dir)?.sync_all())
+    disk::replace(path, bytes, Durability::Lasting).map_err(cannot("write", path))
 }

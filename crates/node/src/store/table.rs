@@ -1,17 +1,15 @@
 //! Bytes by allocation, in a redb file. Writes that arrive during one sync share the next.
 
-use std::fs::OpenOptions;
 use std::io;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use disk::{Draft, Durability};
 use model::AllocId;
 use redb::backends::FileBackend;
 use redb::{Builder, Database, ReadableDatabase, ReadableTable, TableDefinition};
 use tokio::sync::{Mutex, oneshot};
 
-use super::format::install;
 use crate::context::blocking;
 use crate::error::{FileError, StartError, cannot};
 
@@ -48,12 +46,11 @@ fn builder() -> Builder {
 
 /// Under another name first, since a file that is half made cannot be opened.
 fn create(path: &Path) -> Result<(), redb::Error> {
-    let draft = path.with_extension("new");
-    let file = OpenOptions::new().read(true).write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
-    let database = builder().create_with_backend(FileBackend::new(file))?;
+    let draft = Draft::create(path)?;
+    let database = builder().create_with_backend(FileBackend::new(draft.file().try_clone()?))?;
     commit(&database, &[])?;
     database.close()?;
-    Ok(install(&draft, path)?)
+    Ok(draft.install(Durability::Lasting)?)
 }
 
 fn commit(database: &Database, changes: &[Change]) -> Result<(), redb::Error> {

@@ -1,10 +1,11 @@
 //! The server's data folder: its lock, its version and the names of its files.
 
 use std::fs::{self, DirBuilder, File, TryLockError};
-use std::io::{self, ErrorKind, Write};
+use std::io::{ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
+use disk::{Draft, Durability, sync_folder};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::format::{VERSION, check_version};
@@ -22,11 +23,8 @@ impl Folder {
     pub(super) fn open(path: &Path, released: CancellationToken) -> Result<Self, StorageError> {
         let lock = lock(path).map_err(|fault| fault.at(path))?;
         let folder = Self { path: path.to_owned(), _lock: lock, _on_release: released.drop_guard() };
-        for draft in [draft_of(&folder.log()), draft_of(&folder.snapshot())] {
-            match fs::remove_file(&draft) {
-                Err(error) if error.kind() != ErrorKind::NotFound => return Err(Fault::Io(error).at(&draft)),
-                _ => {}
-            }
+        for file in [folder.log(), folder.snapshot()] {
+            Draft::discard(&file).map_err(|error| Fault::Io(error).at(&file))?;
         }
         Ok(folder)
     }
@@ -63,19 +61,12 @@ impl Folder {
         path: &Path,
         write: impl FnOnce(&File) -> Result<(), Fault>,
     ) -> Result<(), StorageError> {
-        let draft = draft_of(path);
         let attempt = || {
-            let file = private().truncate(true).open(&draft)?;
-            write(&file)?;
-            file.sync_all()?;
-            fs::rename(&draft, path)?;
-            Ok(sync_folder(&self.path)?)
+            let draft = Draft::create(path)?;
+            write(draft.file())?;
+            Ok(draft.install(Durability::Lasting)?)
         };
-        attempt().map_err(|fault: Fault| {
-            // Gives the space back on a full disk. If this fails too, the next start removes it.
-            fs::remove_file(&draft).ok();
-            fault.at(path)
-        })
+        attempt().map_err(|fault: Fault| fault.at(path))
     }
 }
 
@@ -89,25 +80,10 @@ fn lock(folder: &Path) -> Result<File, Fault> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
     folder.canonicalize()?.ancestors().skip(1).take(missing).try_for_each(sync_folder)?;
 
-    let file = private().open(folder.join("lock"))?;
+    let file = File::options().write(true).create(true).truncate(false).mode(0o600).open(folder.join("lock"))?;
     match file.try_lock() {
         Ok(()) => Ok(file),
         Err(TryLockError::WouldBlock) => Err(Fault::Locked),
         Err(TryLockError::Error(error)) => Err(Fault::Io(error)),
     }
-}
-
-/// Jobs and node secrets are in these files.
-fn private() -> fs::OpenOptions {
-    let mut options = File::options();
-    options.read(true).write(true).create(true).mode(0o600);
-    options
-}
-
-fn sync_folder(path: &Path) -> io::Result<()> {
-    File::open(path)?.sync_all()
-}
-
-fn draft_of(path: &Path) -> PathBuf {
-    path.with_added_extension("new")
 }

@@ -38,6 +38,8 @@ pub enum Error {
     Origin,
     #[error("Prometheus is not enabled: set telemetry.prometheus_metrics")]
     PrometheusDisabled,
+    #[error("OIDC Discovery endpoint disabled: set server.oidc_issuer")]
+    NoIssuer,
     #[error("this agent is not a server")]
     NotServer,
     #[error("this agent is not a client: name a node with node_id")]
@@ -63,7 +65,7 @@ impl Error {
 
     fn status(&self) -> StatusCode {
         match self {
-            Self::NoRoute | Self::NotFound(_) => StatusCode::NOT_FOUND,
+            Self::NoRoute | Self::NotFound(_) | Self::NoIssuer => StatusCode::NOT_FOUND,
             Self::Method => StatusCode::METHOD_NOT_ALLOWED,
             Self::TooLarge { .. } | Self::Json(wire::json::Error::TooLarge) => StatusCode::PAYLOAD_TOO_LARGE,
             Self::Invalid(_) | Self::Parameter { .. } | Self::Region { .. } => StatusCode::BAD_REQUEST,
@@ -89,6 +91,7 @@ fn server_status(error: &server::Error) -> StatusCode {
     match error {
         server::Error::Rejected(rejection) if rejection.is_not_found() => StatusCode::NOT_FOUND,
         server::Error::Rejected(_) | server::Error::EventsDisabled => StatusCode::BAD_REQUEST,
+        server::Error::NoKeyring => StatusCode::SERVICE_UNAVAILABLE,
         server::Error::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
         server::Error::Overloaded => StatusCode::TOO_MANY_REQUESTS,
         server::Error::NoLeader => StatusCode::SERVICE_UNAVAILABLE,

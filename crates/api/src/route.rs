@@ -30,7 +30,8 @@ pub enum Place {
 
 pub struct Route {
     pub method: Method,
-    /// The path after `/v1/`. Its one `*` takes any text, with slashes too, since job IDs have them.
+    /// The path after `/v1/`, or a whole one under `/.well-known/`.
+    /// Its one `*` takes any text, with slashes too, since job IDs have them.
     pub pattern: &'static str,
     pub place: Place,
     pub max_body_bytes: usize,
@@ -93,7 +94,7 @@ impl Route {
 
 /// The most specific pattern wins. The path is still escaped, so `job/a%2Fplan` is the job `a/plan`.
 pub fn find<'r, 'p>(routes: &'r [Route], method: &Method, path: &'p str) -> Result<(&'r Route, &'p str)> {
-    let path = path.strip_prefix("/v1/").ok_or(Error::NoRoute)?;
+    let path = path.strip_prefix("/v1/").or(path.starts_with("/.well-known/").then_some(path)).ok_or(Error::NoRoute)?;
     let fitting = routes.iter().filter_map(|route| Some((route.pattern, route.capture(path)?)));
     let specificity = |pattern: &str| (pattern.find('*').unwrap_or(usize::MAX), pattern.len());
     let (pattern, name) = fitting.max_by_key(|(pattern, _)| specificity(pattern)).ok_or(Error::NoRoute)?;

@@ -11,6 +11,7 @@ mod eval;
 mod find;
 mod flags;
 mod job;
+mod keyring;
 mod list;
 mod monitor;
 mod namespace;

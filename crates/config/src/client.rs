@@ -52,6 +52,7 @@ pub struct Client {
     pub max_kill_timeout: Duration,
     /// The functions that templates may not call.
     pub template_denylist: Vec<String>,
+    pub vault: crate::Vault,
     pub gc: ClientGc,
     pub node_max_allocs: Option<u32>,
     /// Applies when the agent leaves: see `leave_on_interrupt` and `leave_on_terminate`.
@@ -207,6 +208,7 @@ impl Default for Client {
             reserved: Reserved::default(),
             host_volumes: BTreeMap::new(),
             max_kill_timeout: Duration::from_secs(30),
+            vault: <_>::default(),
             template_denylist: ["executeTemplate", "plugin", "writeToFile"].map(str::to_owned).into(),
             gc: ClientGc {
                 interval: Duration::from_mins(1),

@@ -50,6 +50,8 @@ pub(crate) enum Kind {
     /// Blocks with one label each.
     Labelled(&'static [Key]),
     Plugins,
+    /// Blocks of which only the labels count.
+    Labels,
     /// Not looked into.
     Any,
 }

@@ -12,6 +12,7 @@ mod endpoint;
 mod exec;
 mod flags;
 mod host;
+mod identity;
 mod keys;
 mod kubernetes;
 mod load;
@@ -25,6 +26,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 mod values;
+mod vault;
 
 pub use agent::{
     Advertise, Agent, Bind, Config, HTTP_PORT, Limits, Log, LogFile, LogLevel, RPC_PORT, SERF_PORT, Telemetry,
@@ -40,8 +42,10 @@ pub use endpoint::{Endpoint, EndpointError};
 pub use exec::Exec;
 pub use flags::Flag;
 pub use host::{Host, InterfaceAddress};
+pub use identity::{DefaultIdentity, Identities, Keyring};
 pub use kubernetes::Kubernetes;
 pub use load::{Changes, Inputs, Settings, load};
 pub use secret::Secret;
 pub use server::{Heartbeat, JobLimits, Raft, SchedulerDefaults, Search, Server, ServerGc};
 pub use sockaddr::evaluate as evaluate_sockaddr;
+pub use vault::Vault;

@@ -91,6 +91,7 @@ impl Reader {
                 None
             }
             Kind::Labelled(_) | Kind::Plugins => Some(Value::Labelled(self.labelled(key.kind, item, &place))),
+            Kind::Labels => Some(Value::List(self.labels(item, &place).into_iter().map(|found| found.0).collect())),
             Kind::Map => Some(Value::Map(self.map(item, &place))),
             Kind::List | Kind::Servers => Some(Value::List(self.list(key.kind, &item.value, &place))),
             kind => self.scalar(kind, &item.value, &place),

@@ -18,6 +18,8 @@ pub(crate) fn check(table: &Table, Reader { diagnostics, obstacles, .. }: &mut R
     docker(table, obstacles);
     crate::Kubernetes::check(table, diagnostics);
     headers(table, diagnostics);
+    crate::identity::check(table, obstacles);
+    crate::vault::check(table, diagnostics, obstacles);
     security(table, diagnostics, obstacles);
     joining(table, diagnostics, obstacles);
 }

@@ -13,6 +13,8 @@ pub struct Server {
     pub bootstrap_expect: u32,
     pub heartbeat: Heartbeat,
     pub gc: ServerGc,
+    pub keyring: crate::Keyring,
+    pub identities: crate::Identities,
     /// Applies when the cluster is first formed; after that the API changes it.
     pub default_scheduler_config: SchedulerDefaults,
     pub jobs: JobLimits,
@@ -106,6 +108,8 @@ impl Default for Server {
                 deployment_threshold: HOUR,
                 node_threshold: 24 * HOUR,
             },
+            keyring: <_>::default(),
+            identities: <_>::default(),
             default_scheduler_config: SchedulerDefaults {
                 spread: false,
                 memory_oversubscription: false,

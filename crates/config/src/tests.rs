@@ -231,6 +231,11 @@ fn some_valid_files_cannot_start_an_agent() {
         (r#"server { client_introduction { enforcement = "strict" } }"#, "Berth has no client introduction tokens"),
         ("server { bootstrap_expect = 3 }", "server.bootstrap_expect: Berth runs one server"),
         (r#"server { retry_join = ["a"] }"#, "server.retry_join: Berth runs one server"),
+        (r#"keyring "aead" {} keyring "awskms" { name = "a" }"#, r#"cannot wrap its root keys with "awskms""#),
+        (r#"server { oidc_issuer = "example.com" }"#, "server.oidc_issuer: it must be an http:// or https:// URL"),
+        (r#"vault { enabled = true, address = "vault:8200" }"#, "vault.address: it must be a URL"),
+        (r#"vault { enabled = true, cert_file = "/c" }"#, "cert_file and key_file must be set together"),
+        (r#"vault { name = "second" }"#, "vault.name: Berth works with one Vault cluster"),
         (r#"bind_addr = "{{ ansible_host }}""#, "looks like a placeholder"),
         (r#"client { servers = ["${ip}:4647"] }"#, "looks like a placeholder"),
         (r#"bind_addr = "{{ GetInterfaceIP \"${interface}\" }}""#, "looks like a placeholder"),
@@ -281,7 +286,7 @@ fn samples(kind: Kind) -> Option<Vec<String>> {
         Kind::AbsolutePath => &["\"/x\""],
         Kind::List | Kind::Servers => &["[\"x\"]"],
         Kind::Map => &["{ driver.denylist = 1 }"],
-        Kind::Block(_) | Kind::Labelled(_) | Kind::Plugins | Kind::Any => return None,
+        Kind::Block(_) | Kind::Labelled(_) | Kind::Plugins | Kind::Labels | Kind::Any => return None,
     };
     Some(texts.iter().map(ToString::to_string).collect())
 }

@@ -31,6 +31,8 @@ calls! {
     WatchCatalog: "catalog.watch" -> Option<(u64, Catalog)>;
     ReadVariable: "variable.read" -> VariableReply;
     ListVariables: "variable.list" -> VariableList;
+    SignIdentity: "identity.sign" -> SignedIdentity;
+    CheckIdentity: "identity.check" -> Workload;
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
@@ -105,11 +107,12 @@ pub struct DrainSelf {
     pub ignore_system_jobs: bool,
 }
 
-/// Reads in the namespace of one of the node's allocations. It waits as [`WatchAllocs`] does.
+/// Reads for a task of one of the node's allocations, in its namespace. It waits as [`WatchAllocs`] does.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ReadVariable {
     pub from: Credentials,
     pub alloc: AllocId,
+    pub task: String,
     pub path: String,
     pub after: Index,
     pub wait: Duration,
@@ -126,6 +129,7 @@ pub struct VariableReply {
 pub struct ListVariables {
     pub from: Credentials,
     pub alloc: AllocId,
+    pub task: String,
     pub prefix: String,
     pub after: Index,
     pub wait: Duration,
@@ -135,6 +139,22 @@ pub struct ListVariables {
 pub struct VariableList {
     pub index: Index,
     pub variables: Vec<VariableMeta>,
+}
+
+/// For a task of one of the node's allocations. The job or the servers must declare an identity of this name.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SignIdentity {
+    pub from: Credentials,
+    pub alloc: AllocId,
+    pub task: String,
+    pub name: String,
+}
+
+/// Asks whose identity a task has shown. [`Denied::Invalid`] says why it is nobody's.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CheckIdentity {
+    pub from: Credentials,
+    pub token: Concealed<String>,
 }
 
 /// Answered with the catalog and a digest of it once that is not `known`, or with nothing when `wait` is over.

@@ -46,6 +46,7 @@ ids!(
     AllocId,
     DeploymentId,
     EvalId,
+    KeyId,
     NodeId,
     /// Known only to a node and the servers, so that no other machine can speak under its ID.
     NodeSecret

@@ -16,6 +16,7 @@ mod eval;
 mod explanation;
 mod id;
 mod job;
+mod keyring;
 mod node;
 mod plan;
 mod report;
@@ -23,6 +24,7 @@ mod resources;
 mod time;
 mod variable;
 pub mod version;
+mod workload;
 
 pub use alloc::*;
 pub use bundle::*;
@@ -33,6 +35,7 @@ pub use eval::*;
 pub use explanation::*;
 pub use id::*;
 pub use job::*;
+pub use keyring::*;
 pub use keyword::UnknownKeyword;
 pub use node::*;
 pub use plan::*;
@@ -40,6 +43,7 @@ pub use report::*;
 pub use resources::*;
 pub use time::*;
 pub use variable::*;
+pub use workload::*;
 
 /// A position in the replicated log.
 pub type Index = u64;

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize, Serializer};
 
-use crate::{Labels, Stamp};
+use crate::{KeyId, Labels, Stamp};
 
 /// For a variable's keys and values together.
 pub const MAX_VARIABLE_BYTES: usize = 64 << 10;
@@ -45,8 +45,8 @@ pub struct SealedVariable {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Sealed {
-    /// The ID of the key that opens it.
-    pub key: u64,
+    /// The root key that opens it.
+    pub key: KeyId,
     #[serde(serialize_with = "as_bytes")]
     pub data: Vec<u8>,
 }

@@ -28,8 +28,10 @@ pub enum Error {
     EventsDisabled,
     #[error("the reader fell too far behind the event stream; subscribe again from index {next}")]
     FellBehind { next: Index },
-    #[error("cannot decrypt variable {path:?}: the server's folder lacks {file}; put it back and restart the server")]
-    MissingKey { path: String, file: String },
+    #[error("cannot decrypt variable {path:?}: its root key {key} was removed")]
+    MissingKey { path: String, key: model::KeyId },
+    #[error("the keyring has not been initialized yet; try again")]
+    NoKeyring,
     #[error("cannot decrypt variable {0:?}: it was altered after it was encrypted")]
     Undecryptable(String),
     #[error("cannot reach node {node}: {cause}")]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use config::Endpoint;
-use model::{Index, Items, NodeId, NodeStatus, Sealed, SealedVariable, Timestamp, Variable, VariableKey};
+use model::{Index, NodeId, NodeStatus, Timestamp};
 use openraft::LogIdOptionExt;
 use scheduler::gc::Thresholds;
 use state::{Command, Outcome, State, WatchKey};
@@ -14,6 +14,7 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use crate::feed::Feed;
+use crate::identity::Issuer;
 use crate::leader::{self, Leader};
 use crate::nodes::{Nodes, ReportQueue};
 use crate::raft::{Compactor, Consensus, Machine};
@@ -69,14 +70,14 @@ impl Server {
         settings: &config::Server,
         storage: Storage,
     ) -> Result<Self, Error> {
-        let Storage { server: id, log, snapshots, keyring, restored: (position, state), closed } = storage;
+        let Storage { server: id, log, snapshots, restored: (position, state), closed } = storage;
         let feed =
             Arc::new(Feed::new(state, if settings.enable_event_broker { settings.event_buffer_size } else { 0 }));
         let machine = Machine::new(position, feed.clone(), snapshots.clone());
         let compactor = Compactor::new(settings.raft.clone(), snapshots, &machine);
         let consensus = Consensus::start((id, agent.advertise.rpc.to_string()), &settings.raft, log, machine).await?;
         let (reports, report_writer) = ReportQueue::new(consensus.clone());
-        let nodes = Arc::new(Nodes::new(agent, consensus.clone(), feed.clone(), reports, keyring));
+        let nodes = Arc::new(Nodes::new(agent, consensus.clone(), feed.clone(), reports, Issuer::new(agent, settings)));
         let server = Self(Arc::new(Inner {
             agent: agent.clone(),
             events_enabled: settings.enable_event_broker,
@@ -94,10 +95,7 @@ impl Server {
         server.spawn(compactor.run(consensus.clone()));
         server.spawn(leader.run(consensus.clone()));
         tokio::select! {
-            () = established.cancelled() => {
-                server.warn_of_missing_key();
-                Ok(server)
-            }
+            () = established.cancelled() => Ok(server),
             error = consensus.stopped() => {
                 server.shutdown().await;
                 Err(error)
@@ -160,24 +158,6 @@ impl Server {
     /// Returns once the command is on disk and [`Server::state`] shows it. Cancelling does not undo it.
     pub async fn write(&self, command: Command) -> Result<(Index, Outcome), Error> {
         self.0.consensus.write(command).await
-    }
-
-    /// Encrypts items for [`Command::PutVariable`].
-    pub fn seal(&self, key: &VariableKey, items: &Items) -> Result<Sealed, Error> {
-        self.0.nodes.keyring.seal(key, items)
-    }
-
-    pub fn open(&self, variable: &SealedVariable) -> Result<Variable, Error> {
-        self.0.nodes.keyring.open(variable)
-    }
-
-    /// Jobs that need no variable can still be served, so this is no reason to stop.
-    fn warn_of_missing_key(&self) {
-        let state = self.state();
-        let locked = state.variables().find(|variable| !self.0.nodes.keyring.has(variable.items.key));
-        if let Some(Err(error)) = locked.map(|variable| self.open(variable)) {
-            tracing::error!("{error}");
-        }
     }
 
     pub fn watch(&self, keys: impl IntoIterator<Item = WatchKey>) -> Watch {

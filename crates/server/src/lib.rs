@@ -8,6 +8,7 @@ mod budget;
 mod error;
 mod feed;
 mod handle;
+mod identity;
 mod keyring;
 mod leader;
 mod nodes;
@@ -19,6 +20,7 @@ mod tests;
 pub use error::{Error, Fault, StartError, StorageError};
 pub use feed::{Published, Subscription, Watch};
 pub use handle::{Member, Server};
+pub use identity::{IdentityError, is_identity};
 
 fn now() -> model::Timestamp {
     std::time::SystemTime::now().into()

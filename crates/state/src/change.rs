@@ -27,6 +27,7 @@ pub enum Object {
     Service(ServiceEntry),
     Namespace(Arc<Namespace>),
     NodePool(Arc<NodePool>),
+    Keyring,
     Variable(Arc<SealedVariable>),
     SchedulerConfig,
 }
@@ -42,6 +43,7 @@ pub enum Table {
     Services,
     Namespaces,
     NodePools,
+    Keyring,
     SchedulerConfig,
     Variables,
 }
@@ -78,6 +80,7 @@ impl Object {
             Self::Service(_) => Table::Services,
             Self::Namespace(_) => Table::Namespaces,
             Self::NodePool(_) => Table::NodePools,
+            Self::Keyring => Table::Keyring,
             Self::Variable(_) => Table::Variables,
             Self::SchedulerConfig => Table::SchedulerConfig,
         }
@@ -108,7 +111,7 @@ impl Change {
                 keys.push(WatchKey::Service(alloc.job_key().namespace.clone(), instance.name.clone()));
             }
             Object::Variable(variable) => keys.push(WatchKey::Variable(variable.meta.key())),
-            Object::Namespace(_) | Object::NodePool(_) | Object::SchedulerConfig => {}
+            Object::Namespace(_) | Object::NodePool(_) | Object::SchedulerConfig | Object::Keyring => {}
         }
         keys
     }

@@ -135,6 +135,7 @@ pub enum Command {
     Collect(Garbage),
     /// Counts each job's allocations again.
     RebuildSummaries,
+    Keyring(crate::KeyringCommand),
 
     /// With `if_index`, only if that is the variable's modify index; 0 if it must not exist.
     PutVariable {

@@ -7,6 +7,7 @@ mod apply;
 mod change;
 mod command;
 mod indexes;
+mod keyring;
 mod read;
 mod rejection;
 pub mod snapshot;
@@ -19,6 +20,7 @@ use model::*;
 
 pub use change::{Change, Object, Table, WatchKey};
 pub use command::*;
+pub use keyring::{KeyringCommand, MAX_ROOT_KEYS, Resealed, Rotation};
 pub use read::ServiceEntry;
 pub use rejection::Rejection;
 pub use usage::{Load, Usage};
@@ -45,6 +47,8 @@ struct Header {
     index: Index,
     config: SchedulerConfig,
     tracked_versions: u32,
+    #[serde(default)]
+    root_keys: OrdMap<KeyId, Arc<RootKey>>,
     changed: OrdMap<Table, Index>,
     removed: OrdMap<Table, Index>,
 }
@@ -71,6 +75,7 @@ impl Default for State {
                 index: 0,
                 config: SchedulerConfig::default(),
                 tracked_versions: DEFAULT_TRACKED_VERSIONS,
+                root_keys: OrdMap::new(),
                 changed: OrdMap::new(),
                 removed: OrdMap::new(),
             },

@@ -94,6 +94,15 @@ pub enum Rejection {
     #[error("eval broker is enabled; eval broker must be paused to delete evals")]
     SchedulerRunning,
 
+    #[error("active root key cannot be deleted - call rotate first")]
+    KeyActive,
+    #[error("root key in use, cannot delete: {0}")]
+    KeyInUse(String),
+    #[error("the root key was removed while the variable was being written; write it again")]
+    KeyRemoved,
+    #[error("the keyring is at its limit of {} keys; remove some", crate::MAX_ROOT_KEYS)]
+    TooManyKeys,
+
     /// With the variable as the command found it.
     #[error("the variable does not have the given modify index")]
     VariableChanged(Option<Arc<SealedVariable>>),

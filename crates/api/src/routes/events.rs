@@ -102,6 +102,7 @@ impl Interest {
             Object::Node(node) => ("Node", node.info.id.to_string(), None, None),
             Object::NodePool(pool) => ("NodePool", pool.name.clone(), None, None),
             Object::Summary(_) | Object::Namespace(_) | Object::Variable(_) | Object::SchedulerConfig => return None,
+            Object::Keyring => return None,
         };
         let filter_keys: Vec<_> =
             job.map(|job| job.id.to_string()).filter(|_| topic != "Job").into_iter().chain(more).collect();
@@ -133,5 +134,6 @@ fn shown(state: &State, object: &Object) -> Value {
         Object::Node(node) => json!(view::Node::from(&**node)),
         Object::NodePool(pool) => json!(view::NodePool::from(&**pool)),
         Object::Summary(_) | Object::Namespace(_) | Object::Variable(_) | Object::SchedulerConfig => Value::Null,
+        Object::Keyring => Value::Null,
     }
 }

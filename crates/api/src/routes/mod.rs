@@ -12,6 +12,7 @@ mod files;
 mod fuzzy;
 mod job_control;
 mod jobs;
+mod keyring;
 mod logs;
 mod metrics;
 mod net;
@@ -46,6 +47,7 @@ pub fn table() -> Vec<Route> {
         fuzzy::routes,
         job_control::routes,
         jobs::routes,
+        keyring::routes,
         logs::routes,
         metrics::routes,
         nodes::routes,

@@ -40,6 +40,7 @@ async fn write(call: Call) -> Reply {
     }
     let key = key(&call, &namespace)?;
     key.check().and_then(|()| items.check()).map_err(Error::invalid)?;
+    call.server()?.await_key(|_| true).await?;
     let sealed = call.server()?.seal(&key, &items)?;
     let command = Command::PutVariable { key: key.clone(), items: sealed, if_index: call.query.number("cas")? };
     match call.write(command).await {

@@ -6,6 +6,7 @@ use clap::{Args, Subcommand};
 use model::Index;
 use wire::view::{RaftConfiguration, SchedulerConfig, SchedulerConfigResponse, SchedulerConfigUpdate};
 
+use super::keyring::Root;
 use super::layout::{self, key_values};
 use super::{Cli, Exit, show, show_json};
 
@@ -16,6 +17,9 @@ pub enum Command {
     /// Read and change the scheduler's settings
     #[command(subcommand)]
     Scheduler(Scheduler),
+    /// Manage the root keys
+    #[command(subcommand)]
+    Root(Root),
     /// Inspect the servers' consensus
     #[command(subcommand)]
     Raft(Raft),
@@ -92,6 +96,7 @@ impl Command {
                 if json { show_json(&answer) } else { show(describe(&answer.scheduler_config)) }
             }
             Self::Scheduler(Scheduler::SetConfig(changes)) => changes.run(cli).await,
+            Self::Root(Root::Keyring(command)) => command.run(cli).await,
             Self::Raft(Raft::ListPeers { stale }) => {
                 let request = cli.api.get(&["operator", "raft", "configuration"]).maybe("stale", stale.then_some(""));
                 let RaftConfiguration { servers, .. } = request.fetch().await?;

@@ -35,10 +35,11 @@ pub(crate) const ROOT: &[Key] = &[
     idle("enable_debug enable_syslog disable_update_check disable_anonymous_signature", Bool),
     idle("syslog_facility", Text),
     block("consul", CONSUL).tolerant(),
-    idle("vault", Block(VAULT)),
+    block("vault", VAULT).tolerant(),
     idle("rpc", Block(RPC)),
     idle("eventlog", Block(&[idle("enabled", Bool), idle("level", Text)])),
-    idle("keyring sentinel reporting", Any),
+    at_start("keyring", Labels).appended(),
+    idle("sentinel reporting", Any),
 ];
 
 const LIMITS: &[Key] = &[

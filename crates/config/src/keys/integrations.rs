@@ -20,11 +20,22 @@ pub(super) const CONSUL: &[Key] = &[
 ];
 
 pub(super) const VAULT: &[Key] = &[
-    idle("enabled tls_skip_verify allow_unauthenticated", Bool),
-    idle("name address namespace token create_from_role jwt_auth_backend_path", Text),
-    idle("ca_file ca_path cert_file key_file tls_server_name", Text),
+    at_start("enabled tls_skip_verify", Bool).always(),
+    at_start("address namespace create_from_role jwt_auth_backend_path", Text),
+    at_start("ca_file ca_path cert_file key_file tls_server_name", Text),
+    at_start("default_identity", Block(DEFAULT_IDENTITY)),
+    idle("allow_unauthenticated", Bool),
+    idle("name token", Text),
     idle("task_token_ttl", Duration),
-    idle("default_identity", Block(IDENTITY)),
+];
+
+const DEFAULT_IDENTITY: &[Key] = &[
+    at_start("aud", List),
+    at_start("env file", Bool).always(),
+    at_start("filepath", Text),
+    at_start("ttl", Period),
+    at_start("extra_claims", Map),
+    idle("name", Text),
 ];
 
 const IDENTITY: &[Key] = &[

@@ -44,6 +44,7 @@ pub(super) fn client(table: &Table, data_dir: &Path, machine: &mut Machine) -> C
         template_denylist: (table.list("client.template.function_denylist"))
             .or_else(|| table.list("client.template.function_blacklist"))
             .unwrap_or_else(|| default.template_denylist.clone()),
+        vault: crate::Vault::read(table),
         gc: gc(table, &default.gc),
         node_max_allocs: table.int("client.node_max_allocs"),
         drain_on_shutdown: table.has("client.drain_on_shutdown").then(|| DrainOnShutdown {

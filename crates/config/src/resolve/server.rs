@@ -26,6 +26,8 @@ pub(super) fn server(table: &Table, data_dir: &Path) -> Server {
             deployment_threshold: time("deployment_gc_threshold", gc.deployment_threshold),
             node_threshold: time("node_gc_threshold", gc.node_threshold),
         },
+        keyring: crate::Keyring::read(table),
+        identities: crate::Identities::read(table),
         default_scheduler_config: scheduler(table).unwrap_or(default.default_scheduler_config),
         jobs: JobLimits {
             default_priority: table.int("server.job_default_priority").unwrap_or(jobs.default_priority),

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use model::{AllocId, Allocation};
+use model::AllocId;
 use parking_lot::Mutex;
 use template::{Answer, Query};
 use tokio::sync::{Semaphore, watch};
 
-use super::{TemplateError, queries};
+use super::{Subject, TemplateError, queries};
 use crate::context::Context;
 
 /// Each takes a stream on the connection to the servers, which must keep room for heartbeats and logs.
@@ -28,8 +28,8 @@ pub enum Fed {
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Key {
     pub namespace: String,
-    /// Variables are given to an allocation, so only its own tasks share them.
-    pub reader: Option<AllocId>,
+    /// Variables are given to one task of an allocation, so no other shares them.
+    pub reader: Option<(AllocId, String)>,
     pub query: Query,
 }
 
@@ -45,12 +45,9 @@ impl Default for Feeds {
 }
 
 /// The feed ends when its last receiver is dropped. A new receiver has seen nothing yet.
-pub(super) fn subscribe(
-    context: &Arc<Context>,
-    alloc: &Allocation,
-    query: &Query,
-) -> Result<watch::Receiver<Fed>, TemplateError> {
-    let reader = matches!(query, Query::Variable { .. } | Query::Variables { .. }).then_some(alloc.id);
+pub(super) fn subscribe(subject: &Subject, query: &Query) -> Result<watch::Receiver<Fed>, TemplateError> {
+    let Subject { context, alloc, task, .. } = subject;
+    let reader = matches!(query, Query::Variable { .. } | Query::Variables { .. }).then(|| (alloc.id, task.clone()));
     let key = Key { namespace: alloc.job_key().namespace.to_string(), reader, query: query.clone() };
     let mut open = context.feeds.open.lock();
     if let Some(feed) = open.get(&key) {

@@ -190,7 +190,7 @@ impl Follower {
         }
         for query in &queries {
             if !self.feeds.contains_key(query) {
-                let feed = feeds::subscribe(&self.subject.context, &self.subject.alloc, query);
+                let feed = feeds::subscribe(&self.subject, query);
                 self.feeds.insert(query.clone(), feed.map_err(|error| entry.file.failure(error))?);
             }
         }

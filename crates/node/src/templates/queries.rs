@@ -19,14 +19,14 @@ const TIMEOUT: Duration = WAIT.saturating_add(Duration::from_secs(30));
 /// A query that the servers can answer.
 enum Question {
     Catalog(CatalogQuery),
-    Variable(AllocId, String),
-    Variables(AllocId, String),
+    Variable((AllocId, String), String),
+    Variables((AllocId, String), String),
 }
 
 /// Or why nobody can answer it.
 fn question(Key { namespace, reader, query }: &Key) -> Result<Question, String> {
     let reader = |named: &Option<String>| {
-        let allowed = reader.filter(|_| named.as_ref().is_none_or(|named| named == namespace));
+        let allowed = reader.clone().filter(|_| named.as_ref().is_none_or(|named| named == namespace));
         allowed.ok_or_else(|| format!("a task reads variables only in its own namespace, {namespace}"))
     };
     match query {
@@ -99,14 +99,14 @@ async fn ask(
                 Catalog::Services(tags) => (version, Answer::Services(tags)),
             })
         }
-        Question::Variable(alloc, path) => {
-            let read = ReadVariable { from, alloc: *alloc, path: path.clone(), after, wait };
+        Question::Variable((alloc, task), path) => {
+            let read = ReadVariable { from, alloc: *alloc, task: task.clone(), path: path.clone(), after, wait };
             let reply = call(context, &read, TIMEOUT).await?;
             let found = reply.variable.map(|found| variable(found.meta, found.items.0));
             Some((reply.index, Answer::Variables(found.into_iter().collect())))
         }
-        Question::Variables(alloc, prefix) => {
-            let list = ListVariables { from, alloc: *alloc, prefix: prefix.clone(), after, wait };
+        Question::Variables((alloc, task), prefix) => {
+            let list = ListVariables { from, alloc: *alloc, task: task.clone(), prefix: prefix.clone(), after, wait };
             let reply = call(context, &list, TIMEOUT).await?;
             let found = reply.variables.into_iter().map(|meta| variable(meta, Labels::new()));
             Some((reply.index, Answer::Variables(found.collect())))

@@ -53,11 +53,13 @@ impl Leader {
             never = scheduling::run(leader, &self.feed) => never,
             never = self.nodes.expire_leases(leader) => never,
             never = gc::run(leader, &self.feed, &self.settings.gc) => never,
+            never = crate::keyring::tend(leader, &self.feed, &self.settings.keyring) => never,
         }
     }
 
     /// Those that applying an entry depends on must be in the log, so that all servers use the same.
     async fn store_settings(&self, leader: &Consensus) -> Result<(), Error> {
+        crate::keyring::establish(leader, &self.feed).await?;
         let state = self.feed.state();
         let versions = u32::try_from(self.settings.jobs.tracked_versions).unwrap_or(u32::MAX);
         let config = scheduler_config(&self.settings.default_scheduler_config);

@@ -2,6 +2,7 @@
 
 mod assignments;
 mod catalog;
+mod identities;
 mod leases;
 mod liveness;
 mod reports;
@@ -20,7 +21,7 @@ use self::leases::Leases;
 pub(crate) use self::reports::ReportQueue;
 use crate::Error;
 use crate::feed::Feed;
-use crate::keyring::Keyring;
+use crate::identity::Issuer;
 use crate::raft::Consensus;
 
 /// For a call that waits for a change.
@@ -30,7 +31,7 @@ pub(crate) struct Nodes {
     consensus: Consensus,
     feed: Arc<Feed>,
     reports: ReportQueue,
-    pub(crate) keyring: Arc<Keyring>,
+    issuer: Issuer,
     /// Only while this server leads.
     leases: Mutex<Option<Leases>>,
     region: String,
@@ -43,15 +44,16 @@ impl Nodes {
         consensus: Consensus,
         feed: Arc<Feed>,
         reports: ReportQueue,
-        keyring: Arc<Keyring>,
+        issuer: Issuer,
     ) -> Self {
         let (region, rpc_address) = (agent.region.clone(), agent.advertise.rpc.to_string());
-        Self { consensus, feed, reports, keyring, leases: Mutex::default(), region, rpc_address }
+        Self { consensus, feed, reports, issuer, leases: Mutex::default(), region, rpc_address }
     }
 
     pub(crate) fn routes(self: &Arc<Self>) -> rpc::Routes {
         let [a, b, c, d, e] = std::array::from_fn(|_| self.clone());
         let (reader, lister, watcher) = (self.clone(), self.clone(), self.clone());
+        let (signer, checker) = (self.clone(), self.clone());
         rpc::Routes::default()
             .on(move |call| a.clone().register(call))
             .on(move |call| std::future::ready(b.heartbeat(&call)))
@@ -59,6 +61,8 @@ impl Nodes {
             .on(move |call| d.clone().report(call))
             .on(move |call| e.clone().drain(call))
             .on(move |call| watcher.clone().watch_catalog(call))
+            .on(move |call| signer.clone().sign_identity(call))
+            .on(move |call| checker.clone().check_identity(call))
             .on(move |call| reader.clone().read_variable(call))
             .on(move |call| lister.clone().list_variables(call))
     }

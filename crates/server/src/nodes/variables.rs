@@ -4,41 +4,41 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use model::calls::{Credentials, Denied, ListVariables, ReadVariable, VariableList, VariableReply};
-use model::{AllocId, Index, VariableKey};
+use model::{AllocId, Index, VariableKey, Workload};
 use state::{State, Table, WatchKey};
 use tokio::time::timeout;
 
+use super::identities::task_of;
 use super::{MAX_WAIT, Nodes};
+use crate::keyring;
 
 impl Nodes {
     pub(super) async fn read_variable(self: Arc<Self>, call: ReadVariable) -> Result<VariableReply, Denied> {
-        let ReadVariable { from, alloc, path, after, wait } = call;
-        let key = VariableKey { namespace: self.namespace_of(from, alloc)?, path };
+        let ReadVariable { from, alloc, task, path, after, wait } = call;
+        let key = VariableKey { namespace: self.reader(from, alloc, &task)?.namespace, path };
         let state = self.past(after, wait, WatchKey::Variable(key.clone()), |state| state.variable_index(&key)).await;
-        self.namespace_of(from, alloc)?;
-        let variable = state.variable(&key).map(|sealed| self.keyring.open(sealed)).transpose()?;
+        self.reader(from, alloc, &task)?;
+        let variable = state.variable(&key).map(|sealed| keyring::open(&state, sealed)).transpose()?;
         Ok(VariableReply { index: state.index(), variable })
     }
 
     pub(super) async fn list_variables(self: Arc<Self>, call: ListVariables) -> Result<VariableList, Denied> {
-        let ListVariables { from, alloc, prefix, after, wait } = call;
-        let namespace = self.namespace_of(from, alloc)?;
+        let ListVariables { from, alloc, task, prefix, after, wait } = call;
+        let namespace = self.reader(from, alloc, &task)?.namespace;
         let changed = |state: &State| {
             let written = state.variables_under(&namespace, &prefix).map(|it| it.meta.modified.index);
             written.fold(state.removal_index(Table::Variables), Index::max)
         };
         let state = self.past(after, wait, WatchKey::Table(Table::Variables), changed).await;
-        self.namespace_of(from, alloc)?;
+        self.reader(from, alloc, &task)?;
         let variables = state.variables_under(&namespace, &prefix).map(|it| it.meta.clone()).collect();
         Ok(VariableList { index: state.index(), variables })
     }
 
     /// Asked again after a wait, in which the allocation may have ended.
-    fn namespace_of(&self, from: Credentials, id: AllocId) -> Result<String, Denied> {
-        let state = self.state_for(from)?;
-        let alloc = state.alloc(&id).filter(|alloc| alloc.node == from.node && !alloc.has_ended());
-        let alloc = alloc.ok_or_else(|| Denied::Invalid(format!("allocation {id} does not run on this node")))?;
-        Ok(alloc.job_key().namespace.to_string())
+    fn reader(&self, from: Credentials, alloc: AllocId, task: &str) -> Result<Workload, Denied> {
+        let alloc = self.own_alloc(from, alloc)?;
+        Ok(Workload::new(&alloc, &task_of(&alloc, task)?.name))
     }
 
     /// The state, once `changed` is past `after` or the wait is over.

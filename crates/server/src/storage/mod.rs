@@ -2,7 +2,6 @@
 
 mod folder;
 mod format;
-mod keys;
 mod log;
 mod snapshots;
 mod tables;
@@ -22,7 +21,6 @@ use self::folder::Folder;
 pub(crate) use self::log::Log;
 pub(crate) use self::snapshots::{Image, Snapshots};
 use self::tables::Tables;
-use crate::keyring::{Key, Keyring};
 use crate::raft::{ServerId, SnapshotMeta};
 use crate::{Fault, StorageError};
 
@@ -30,7 +28,6 @@ pub(crate) struct Storage {
     pub(crate) server: ServerId,
     pub(crate) log: Log,
     pub(crate) snapshots: Arc<Snapshots>,
-    pub(crate) keyring: Arc<Keyring>,
     /// The latest snapshot's content, or an empty state.
     pub(crate) restored: (SnapshotMeta, State),
     /// Cancelled once the files are closed and the folder is unlocked. `None` without a folder.
@@ -52,8 +49,7 @@ impl Storage {
         if covered > bounds.last_log_id.next_index() {
             return Err(Fault::Missing.at(&folder.log()));
         }
-        let keyring = Arc::new(keys::open(&folder, path)?);
-        Ok(Self { closed: Some(closed), keyring, ..Self::new(tables, snapshots, restored)? })
+        Ok(Self { closed: Some(closed), ..Self::new(tables, snapshots, restored)? })
     }
 
     pub(crate) fn in_memory() -> Result<Self, StorageError> {
@@ -62,7 +58,6 @@ impl Storage {
 
     fn new(tables: Tables, snapshots: Snapshots, restored: (SnapshotMeta, State)) -> Result<Self, StorageError> {
         let (server, snapshots) = (tables.server_id()?, Arc::new(snapshots));
-        let keyring = Arc::new(Keyring::new(Key::random(), []));
-        Ok(Self { server, log: Log::start(tables)?, snapshots, keyring, restored, closed: None })
+        Ok(Self { server, log: Log::start(tables)?, snapshots, restored, closed: None })
     }
 }

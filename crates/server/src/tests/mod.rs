@@ -1,5 +1,6 @@
 //! Whole servers in one process, and what their tests share.
 
+mod keyring;
 mod nodes;
 mod recovery;
 mod variables;

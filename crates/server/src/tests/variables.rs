@@ -1,7 +1,6 @@
 //! Variables on disk, and as nodes read them.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -11,11 +10,11 @@ use super::*;
 
 const SECRET: &str = "correct horse battery staple";
 
-fn items(value: &str) -> Items {
+pub(super) fn items(value: &str) -> Items {
     Items([("password".to_owned(), value.to_owned())].into())
 }
 
-async fn put(server: &Server, namespace: &str, path: &str, value: &str) {
+pub(super) async fn put(server: &Server, namespace: &str, path: &str, value: &str) {
     let key = VariableKey::new(namespace, path);
     let items = server.seal(&key, &items(value)).unwrap();
     server.write(Command::PutVariable { key, items, if_index: None }).await.unwrap();
@@ -29,7 +28,7 @@ async fn read_after_start(folder: &Path) -> Result<Items, String> {
 }
 
 #[tokio::test]
-async fn the_folder_holds_no_plaintext_and_a_lost_key_can_be_put_back() {
+async fn the_folder_holds_no_plaintext_and_opens_its_variables_after_a_restart() {
     let folder = tempfile::tempdir().unwrap();
     let server = start(folder.path()).await.unwrap();
     put(&server, "default", "db", SECRET).await;
@@ -40,16 +39,6 @@ async fn the_folder_holds_no_plaintext_and_a_lost_key_can_be_put_back() {
         let content = String::from_utf8_lossy(&fs::read(file).unwrap()).into_owned();
         assert!(!content.contains(SECRET) && !content.contains("password"), "{file:?}");
     }
-
-    let file = files.iter().find(|file| file.extension().is_some_and(|it| it == "key")).unwrap();
-    assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600);
-    let key = fs::read(file).unwrap();
-    fs::remove_file(file).unwrap();
-    let error = read_after_start(folder.path()).await.unwrap_err();
-    assert!(error.contains(file.file_name().unwrap().to_str().unwrap()), "{error}");
-    fs::write(file, &key[1..]).unwrap();
-    assert!(read_after_start(folder.path()).await.unwrap_err().contains(".key: "));
-    fs::write(file, key).unwrap();
     assert_eq!(read_after_start(folder.path()).await, Ok(items(SECRET)));
 }
 
@@ -66,12 +55,14 @@ async fn a_node_follows_only_the_namespace_of_its_own_allocation() {
     put(&server, "other", "app/db", "theirs").await;
 
     let (from, wait) = (credentials(1), Duration::from_secs(20));
-    let read = ReadVariable { from, alloc, path: "app/db".into(), after: 0, wait };
+    let read = ReadVariable { from, alloc, task: "t".into(), path: "app/db".into(), after: 0, wait };
     let absent = client.call(&read).await.unwrap().unwrap();
     assert_eq!(absent.variable, None);
     let (after, stranger) = (absent.index, ReadVariable { from: credentials(2), ..read.clone() });
-    let (read, list) =
-        (ReadVariable { after, ..read }, ListVariables { from, alloc, prefix: "app".into(), after, wait });
+    let (read, list) = (
+        ReadVariable { after, ..read },
+        ListVariables { from, alloc, task: "t".into(), prefix: "app".into(), after, wait },
+    );
     let write = async {
         put(&server, "default", "unrelated", "x").await;
         put(&server, "default", "app/db", "ours").await;

@@ -6,6 +6,7 @@ mod collect;
 mod deployments;
 mod evals;
 mod jobs;
+mod keyring;
 mod launch;
 mod nodes;
 mod plans;
@@ -112,6 +113,7 @@ impl Writer<'_> {
             DeleteEvals(evals) => self.delete_evals(&evals)?,
             Collect(garbage) => self.collect(garbage),
             RebuildSummaries => self.rebuild_summaries(),
+            Keyring(command) => self.change_keyring(command)?,
 
             PutVariable { key, items, if_index } => self.put_variable(key, items, if_index)?,
             DeleteVariable { key, if_index } => self.delete_variable(&key, if_index)?,

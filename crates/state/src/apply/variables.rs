@@ -10,6 +10,7 @@ use crate::{Object, Rejection};
 impl Writer<'_> {
     pub(super) fn put_variable(&mut self, key: VariableKey, items: Sealed, if_index: Option<Index>) -> Done {
         self.state.namespace(&key.namespace).ok_or(Rejection::NotFound("namespace"))?;
+        self.state.root_key(items.key).ok_or(Rejection::KeyRemoved)?;
         self.check_variable(&key, if_index)?;
         let created = self.state.variable(&key).map_or(self.stamp, |old| old.meta.created);
         let VariableKey { namespace, path } = key.clone();

@@ -52,8 +52,11 @@ pub fn secrets(blocks: Vec<wire::Secret>, at: &Place) -> Vec<Secret> {
         at.invalid_if(path.is_empty(), "Path", "secret path cannot be empty");
         let built_in = matches!(provider.as_str(), "nomad" | "vault");
         at.invalid_if(built_in && !env.is_empty(), "Env", format_args!("{provider} provider cannot use the env block"));
-        let message = format_args!("custom plugin provider {provider} cannot use the config block");
-        at.invalid_if(!built_in && !config.is_empty(), "Config", message);
+        let plugin = format_args!("a secret provider plugin ({provider:?})");
+        at.unsupported_if(!built_in && !provider.is_empty(), "Provider", plugin);
+        let option = if provider == "vault" { "engine" } else { "namespace" };
+        let has_others = built_in && config.iter().any(|(key, value)| key != option || !value.is_string());
+        at.invalid_if(has_others, "Config", format_args!("the {provider} provider takes only the text {option:?}"));
         Secret { name, provider, path, config: settings(config), env }
     })
 }

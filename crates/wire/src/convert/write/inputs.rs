@@ -2,7 +2,7 @@
 
 use super::{nanos, number, settings, wire, word};
 
-pub const DEFAULT_IDENTITY: &str = "default";
+pub use model::DEFAULT_IDENTITY;
 
 /// The identity that every task has, when the job says nothing about it.
 pub fn default_identity() -> model::Identity {

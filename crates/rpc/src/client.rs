@@ -7,13 +7,11 @@ use std::time::Duration;
 use model::calls::{Call, Credentials};
 
 use crate::error::within;
-use crate::message::{self, MAX_MESSAGE_BYTES, MAX_REPLY_BYTES};
+use crate::message::{self, MAX_MESSAGE_BYTES};
 use crate::remote::Remote;
-use crate::{Body, Error, Request, Response, Router, Routes};
+use crate::{Body, Dialer, Error, Lane, Request, Response, Router, Routes};
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
-/// How long a forwarded request waits for a connection. Its answer may take any time.
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// Clones share their connections.
 #[derive(Clone)]
@@ -26,7 +24,11 @@ pub struct Client {
 impl Client {
     /// Each server is `HOST` or `HOST:PORT`. Nothing is dialled before the first use.
     pub fn remote(servers: impl IntoIterator<Item: ToString>) -> Self {
-        let client = Self { remote: Arc::default(), local: None };
+        Self::remote_with(Dialer::default(), servers)
+    }
+
+    pub fn remote_with(dialer: Dialer, servers: impl IntoIterator<Item: ToString>) -> Self {
+        let client = Self { remote: Arc::new(Remote::new(dialer)), local: None };
         client.set_servers(servers);
         client
     }
@@ -39,9 +41,9 @@ impl Client {
         self.remote.servers.lock().configure(servers.into_iter().map(|server| server.to_string()).collect());
     }
 
-    /// Takes the addresses that the servers announce, beside the configured ones.
+    /// Takes the addresses that the servers announce, beside the configured ones, and may move to a new one.
     pub fn learn_servers(&self, servers: Vec<String>) {
-        self.remote.servers.lock().learn(servers);
+        self.remote.learn(servers);
     }
 
     pub fn servers(&self) -> Vec<String> {
@@ -55,17 +57,13 @@ impl Client {
     /// A call is sent at most once; after an error it may or may not have had its effect.
     pub async fn call_within<C: Call>(&self, call: &C, limit: Duration) -> Result<C::Reply, Error> {
         let body = Body::from(message::encode(call, MAX_MESSAGE_BYTES)?);
-        let request = http::Request::post(format!("/{}", C::NAME)).body(body).map_err(Error::broken)?;
         within(limit, async {
-            let (head, body) = match &self.local {
-                Some(routes) => routes.clone().answer(request).await.into_parts(),
-                None => self.remote.for_calls().await?.send(request).await?.into_parts(),
-            };
-            let reply = message::read(body, MAX_REPLY_BYTES).await?;
-            if !head.status.is_success() {
-                return Err(Error::Refused(String::from_utf8_lossy(&reply).into_owned()));
+            match &self.local {
+                Some(routes) => message::reply(routes.clone().answer(message::request(C::NAME, body)?).await).await,
+                None => {
+                    self.remote.with_server(|link| async move { link.stream(Lane::Calls, C::NAME, body).await }).await
+                }
             }
-            message::decode(&reply)
         })
         .await
     }
@@ -73,7 +71,7 @@ impl Client {
     /// Hands an API request to a server in another process. Both bodies stream, and dropping the future or the
     /// response cancels the request.
     pub async fn forward(&self, request: Request) -> Result<Response, Error> {
-        within(CONNECT_TIMEOUT, self.remote.for_api()).await?.send(request).await
+        self.remote.with_server(|link| async move { link.forward(request).await }).await
     }
 
     /// Keeps a connection open over which a server reaches this node's `api`. A server in this process needs none.

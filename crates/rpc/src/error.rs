@@ -18,6 +18,9 @@ pub enum Error {
     Version { ours: u16, theirs: u16 },
     #[error("the other agent refused: {0}")]
     Refused(String),
+    /// The call had no effect, or none that a repeat would double. Another server may do better.
+    #[error("the server cannot answer now: {0}")]
+    Unavailable(String),
     #[error("the connection broke: {0}")]
     Broken(String),
     #[error("no answer came within {0:?}")]

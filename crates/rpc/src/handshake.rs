@@ -24,6 +24,17 @@ pub(crate) enum Purpose {
     Calls,
     Api,
     Tunnel(Credentials),
+    /// From another server, and from nothing else.
+    Server(Lane),
+}
+
+/// What a connection carries.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Lane {
+    /// Votes and the log, which nothing else may delay.
+    Raft,
+    Calls,
+    Api,
 }
 
 impl Purpose {
@@ -32,6 +43,7 @@ impl Purpose {
             Self::Calls => "call",
             Self::Api => "API",
             Self::Tunnel(_) => "tunnel",
+            Self::Server(_) => "server",
         }
     }
 }

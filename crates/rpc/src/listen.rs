@@ -11,8 +11,8 @@ use tokio::task::JoinSet;
 
 use crate::census::{Census, Seat};
 use crate::error::within;
-use crate::handshake::{self, Purpose, Stream, Verdict};
-use crate::{Error, Forwarded, Router, Routes, Tunnels, http2};
+use crate::handshake::{self, Lane, Purpose, Stream, Verdict};
+use crate::{Circle, Error, Forwarded, Router, Routes, Tunnels, http2};
 
 /// After a failed `accept`, which usually means that file descriptors have run out.
 const ACCEPT_DELAY: Duration = Duration::from_millis(250);
@@ -32,33 +32,49 @@ pub struct Listener {
     /// Whether these are a registered node's, so that it may open its tunnel.
     pub authenticate: Box<dyn Fn(Credentials) -> bool + Send + Sync>,
     pub limits: Limits,
+    pub for_servers: ForServers,
+}
+
+/// What it offers only to other servers.
+#[derive(Default)]
+pub struct ForServers {
+    pub circle: Arc<Circle>,
+    pub calls: Routes,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Door {
+    Rpc,
+    Serf,
 }
 
 impl Listener {
-    /// Dropping the future closes the port and its connections.
-    pub async fn serve(self, socket: TcpListener) -> Infallible {
+    /// Only servers may come through `serf_socket`. Dropping the future closes the ports and their connections.
+    pub async fn serve(self, socket: TcpListener, serf_socket: Option<TcpListener>) -> Infallible {
         let census = Census::new(self.limits.connections_per_address);
         let listener = Arc::new(self);
         let mut connections = JoinSet::new();
         loop {
-            tokio::select! {
-                Some(_) = connections.join_next() => {}
-                accepted = socket.accept() => match accepted {
-                    Ok((stream, peer)) => {
-                        connections.spawn(listener.clone().attend(stream, peer.ip(), census.clone()));
-                    }
-                    Err(error) => {
-                        tracing::warn!(%error, "cannot accept an RPC connection");
-                        tokio::time::sleep(ACCEPT_DELAY).await;
-                    }
-                },
+            let (accepted, port) = tokio::select! {
+                Some(_) = connections.join_next() => continue,
+                accepted = socket.accept() => (accepted, Door::Rpc),
+                Some(accepted) = async { Some(serf_socket.as_ref()?.accept().await) } => (accepted, Door::Serf),
+            };
+            match accepted {
+                Ok((stream, peer)) => {
+                    connections.spawn(listener.clone().attend(stream, peer.ip(), port, census.clone()));
+                }
+                Err(error) => {
+                    tracing::warn!(%error, "cannot accept an RPC connection");
+                    tokio::time::sleep(ACCEPT_DELAY).await;
+                }
             }
         }
     }
 
-    async fn attend(self: Arc<Self>, stream: TcpStream, peer: IpAddr, census: Census) {
+    async fn attend(self: Arc<Self>, stream: TcpStream, peer: IpAddr, port: Door, census: Census) {
         let result = match stream.set_nodelay(true) {
-            Ok(()) => self.converse(stream, peer, &census).await,
+            Ok(()) => self.converse(stream, peer, port, &census).await,
             Err(error) => Err(Error::Io(error)),
         };
         // Port checks end here too, and a real agent logs the reason at its own end.
@@ -67,27 +83,32 @@ impl Listener {
         }
     }
 
-    async fn converse(&self, mut stream: impl Stream, peer: IpAddr, census: &Census) -> Result<(), Error> {
+    async fn converse(&self, mut stream: impl Stream, peer: IpAddr, port: Door, census: &Census) -> Result<(), Error> {
         let limit = self.limits.handshake_timeout.unwrap_or(Duration::MAX);
-        let (purpose, _seat) = within(limit, self.welcome(&mut stream, peer, census)).await?;
+        let (purpose, _seat) = within(limit, self.welcome(&mut stream, peer, port, census)).await?;
         match purpose {
-            Purpose::Calls => {
-                let answer = |request| {
-                    let answer = self.calls.clone().answer(request);
-                    async { Ok(answer.await) }
-                };
-                http2::serve(stream, answer).await;
-            }
+            Purpose::Calls => serve_calls(stream, &self.calls).await,
+            Purpose::Server(Lane::Raft | Lane::Calls) => serve_calls(stream, &self.for_servers.calls).await,
+            Purpose::Server(Lane::Api) => http2::serve_api(stream, self.api.clone(), Forwarded::FromPeer).await,
             Purpose::Api => http2::serve_api(stream, self.api.clone(), Forwarded::FromAgent).await,
             Purpose::Tunnel(from) => self.tunnels.hold(from.node, stream).await?,
         }
         Ok(())
     }
 
-    async fn welcome(&self, stream: &mut impl Stream, peer: IpAddr, census: &Census) -> Result<(Purpose, Seat), Error> {
+    async fn welcome(
+        &self,
+        stream: &mut impl Stream,
+        peer: IpAddr,
+        port: Door,
+        census: &Census,
+    ) -> Result<(Purpose, Seat), Error> {
         let admitted = match census.admit(peer, "unfinished") {
             Err(reason) => Err(reason),
             Ok(_seat) => match handshake::receive(stream).await {
+                Ok(Purpose::Calls | Purpose::Api | Purpose::Tunnel(_)) if port == Door::Serf => {
+                    Err("this is its serf port, which is for servers; clients use its RPC port".to_owned())
+                }
                 Ok(purpose) => self.admit(purpose, peer, census),
                 Err(error @ (Error::Version { .. } | Error::Decode(_))) => Err(error.to_string()),
                 Err(error) => return Err(error),
@@ -95,6 +116,9 @@ impl Listener {
         };
         let verdict: Verdict = admitted.as_ref().map(drop).map_err(String::clone);
         handshake::send(stream, &verdict).await?;
+        if let Ok((Purpose::Server(_), _)) = admitted {
+            self.for_servers.circle.admit(stream).await?;
+        }
         admitted.map_err(Error::Refused)
     }
 
@@ -106,6 +130,14 @@ impl Listener {
             _ => Ok((purpose, census.admit(peer, purpose.name())?)),
         }
     }
+}
+
+async fn serve_calls(stream: impl Stream, calls: &Routes) {
+    let answer = |request| {
+        let answer = calls.clone().answer(request);
+        async { Ok(answer.await) }
+    };
+    http2::serve(stream, answer).await;
 }
 
 impl Drop for Listener {

@@ -1,13 +1,15 @@
 //! Messages as MessagePack with named fields, within limits.
 
+use http::StatusCode;
 use http_body_util::BodyExt;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Body, Error};
+use crate::{Body, Error, Request, Response};
 
 pub const MAX_MESSAGE_BYTES: usize = 64 << 20;
 /// A reply comes from a server that the agent chose, and may hold every job of a node.
+/// Servers may send each other as much.
 pub(crate) const MAX_REPLY_BYTES: usize = 1 << 30;
 /// Far above the nesting of any real message, and far below what would exhaust a stack.
 const MAX_DEPTH: usize = 64;
@@ -21,6 +23,21 @@ pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Error> {
     let mut decoder = rmp_serde::Deserializer::from_read_ref(bytes);
     decoder.set_max_depth(MAX_DEPTH);
     T::deserialize(&mut decoder).map_err(Error::Decode)
+}
+
+pub(crate) fn request(name: &str, body: Body) -> Result<Request, Error> {
+    http::Request::post(format!("/{name}")).body(body).map_err(Error::broken)
+}
+
+pub(crate) async fn reply<T: DeserializeOwned>(response: Response) -> Result<T, Error> {
+    let (head, body) = response.into_parts();
+    let reply = read(body, MAX_REPLY_BYTES).await?;
+    let reason = || String::from_utf8_lossy(&reply).into_owned();
+    match head.status {
+        StatusCode::OK => decode(&reply),
+        StatusCode::SERVICE_UNAVAILABLE => Err(Error::Unavailable(reason())),
+        _ => Err(Error::Refused(reason())),
+    }
 }
 
 /// Reads a whole body, and stops as soon as it passes the limit.

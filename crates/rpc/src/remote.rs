@@ -1,116 +1,155 @@
-//! Connections to whichever server answers.
+//! The choice of a server, and the move to another when it fails.
 
 use std::convert::Infallible;
 use std::time::Duration;
 
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
 use model::calls::Credentials;
 use parking_lot::Mutex;
-use tokio::net::TcpStream;
-use tokio::sync::Notify;
-use tokio::time::Instant;
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep, timeout};
 
-use crate::error::within;
-use crate::handshake::{self, Purpose};
-use crate::http2::{self, Sender};
+use crate::handshake::{Lane, Purpose};
 use crate::server_list::ServerList;
-use crate::{Error, Forwarded, Router};
+use crate::{Body, Dialer, Error, Forwarded, Link, Router, http2, routes};
 
-/// For one server: the name's lookup, the connection and the handshake.
-const DIAL_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long one server may take to connect before the next is tried beside it.
+const HEAD_START: Duration = Duration::from_millis(300);
+/// A request that has waited this long is followed by a ping, which tells a slow answer from a silent server.
+const DOUBT_AFTER: Duration = Duration::from_secs(1);
+const PING_TIMEOUT: Duration = Duration::from_millis(2500);
 const FIRST_TUNNEL_DELAY: Duration = Duration::from_millis(100);
 const MAX_TUNNEL_DELAY: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub(crate) struct Remote {
+    dialer: Dialer,
     pub(crate) servers: Mutex<ServerList>,
-    calls: Slot,
-    api: Slot,
-    /// Tells the tunnel that a server answers again.
-    connected: Notify,
+    current: watch::Sender<Option<Link>>,
+    /// So that callers share one search for a server.
+    searching: tokio::sync::Mutex<()>,
 }
-
-/// A connection and its server's address. The lock is held while dialling, so that callers share one attempt.
-type Slot = tokio::sync::Mutex<Option<(String, Sender)>>;
 
 impl Remote {
-    pub(crate) async fn for_calls(&self) -> Result<Sender, Error> {
-        self.connection(&self.calls, Purpose::Calls).await
+    pub(crate) fn new(dialer: Dialer) -> Self {
+        Self { dialer, ..Self::default() }
     }
 
-    pub(crate) async fn for_api(&self) -> Result<Sender, Error> {
-        self.connection(&self.api, Purpose::Api).await
+    pub(crate) fn learn(&self, servers: Vec<String>) {
+        let Some(chosen) = self.servers.lock().learn(servers, rand::random()) else { return };
+        self.current.send_if_modified(|current| current.take_if(|link| link.address() != chosen).is_some());
     }
 
+    /// Does `work` with the current server, and leaves that server if it turns out to be silent or of no use.
+    pub(crate) async fn with_server<T, F>(&self, work: impl FnOnce(Link) -> F) -> Result<T, Error>
+    where
+        F: Future<Output = Result<T, Error>>,
+    {
+        let link = self.link().await?;
+        let result = tokio::select! {
+            result = work(link.clone()) => result,
+            never = self.doubt(&link) => match never {},
+        };
+        if let Err(Error::Unavailable(_)) = result {
+            self.leave(&link);
+        }
+        result
+    }
+
+    async fn doubt(&self, link: &Link) -> Infallible {
+        sleep(DOUBT_AFTER).await;
+        let ping = link.stream::<()>(Lane::Calls, routes::PING, Body::empty());
+        if self.has_choice() && timeout(PING_TIMEOUT, ping).await.is_err() {
+            tracing::warn!(server = link.address(), "a server has stopped answering; trying another");
+            self.leave(link);
+            link.abandon();
+        }
+        std::future::pending().await
+    }
+
+    fn has_choice(&self) -> bool {
+        self.servers.lock().has_choice()
+    }
+
+    fn leave(&self, link: &Link) {
+        if self.has_choice() {
+            self.servers.lock().try_last(link.address());
+            self.current.send_if_modified(|current| current.take_if(|it| it.address() == link.address()).is_some());
+        }
+    }
+
+    /// The tunnel goes to the server that takes the calls, since only they find out when one falls silent.
     pub(crate) async fn keep_tunnel(&self, node: Credentials, api: Router) -> Infallible {
-        let mut delay = FIRST_TUNNEL_DELAY;
+        let (mut current, mut delay) = (self.current.subscribe(), FIRST_TUNNEL_DELAY);
         loop {
-            match self.dial(Purpose::Tunnel(node)).await {
-                Ok((server, stream)) => {
-                    let opened = Instant::now();
-                    tokio::select! {
-                        () = http2::serve_api(stream, api.clone(), Forwarded::FromServer) => {}
-                        () = self.moved_from(&server) => {}
-                    }
-                    if opened.elapsed() > delay {
-                        delay = FIRST_TUNNEL_DELAY;
-                    }
-                }
-                // The node's calls fail for the same reason, and report it.
-                Err(error) => tracing::debug!(%error, "cannot open a tunnel to a server"),
+            let began = Instant::now();
+            // The node's calls fail for the same reason, and report it.
+            if let Err(error) = self.tunnel(node, &api, &mut current).await {
+                tracing::debug!(%error, "cannot open a tunnel to a server");
+            } else if began.elapsed() > delay {
+                delay = FIRST_TUNNEL_DELAY;
             }
             tokio::select! {
-                () = tokio::time::sleep(delay) => delay = MAX_TUNNEL_DELAY.min(delay * 2),
-                () = self.connected.notified() => delay = FIRST_TUNNEL_DELAY,
+                () = sleep(delay) => delay = MAX_TUNNEL_DELAY.min(delay * 2),
+                _ = current.changed() => delay = FIRST_TUNNEL_DELAY,
             }
         }
     }
 
-    /// Ends once the agent talks to another server because `server` has left its list.
-    async fn moved_from(&self, server: &String) {
-        while self.lists(server) {
-            self.connected.notified().await;
+    async fn tunnel(
+        &self,
+        node: Credentials,
+        api: &Router,
+        current: &mut watch::Receiver<Option<Link>>,
+    ) -> Result<(), Error> {
+        let server = self.link().await?.address().to_owned();
+        let serve = async {
+            let stream = self.dialer.connect(&server, Purpose::Tunnel(node)).await?;
+            http2::serve_api(stream, api.clone(), Forwarded::FromServer).await;
+            Ok(())
+        };
+        tokio::select! {
+            result = serve => result,
+            _ = current.wait_for(|link| link.as_ref().is_none_or(|link| link.address() != server)) => Ok(()),
         }
     }
 
-    fn lists(&self, server: &String) -> bool {
-        self.servers.lock().order().contains(server)
+    fn usable(&self) -> Option<Link> {
+        let link = self.current.borrow().clone()?;
+        let is_listed = self.servers.lock().order().iter().any(|server| server == link.address());
+        (is_listed && link.is_open(Lane::Calls)).then_some(link)
     }
 
-    async fn connection(&self, slot: &Slot, purpose: Purpose) -> Result<Sender, Error> {
-        let mut slot = slot.lock().await;
-        slot.take_if(|(server, sender)| !sender.is_open() || !self.lists(server));
-        if let Some((_, sender)) = &*slot {
-            return Ok(sender.clone());
+    async fn link(&self) -> Result<Link, Error> {
+        let _searching = self.searching.lock().await;
+        if let Some(link) = self.usable() {
+            return Ok(link);
         }
-        let (server, stream) = self.dial(purpose).await?;
-        let (sender, driver) = Sender::open(stream).await?;
-        tokio::spawn(driver);
-        *slot = Some((server, sender.clone()));
-        self.connected.notify_one();
-        Ok(sender)
+        let link = self.search().await?;
+        self.servers.lock().try_first(link.address());
+        self.current.send_replace(Some(link.clone()));
+        Ok(link)
     }
 
-    async fn dial(&self, purpose: Purpose) -> Result<(String, TcpStream), Error> {
-        let order = self.servers.lock().order().to_vec();
-        let mut failures = Vec::new();
-        for server in order {
-            // Before the attempt, so that a caller who gives up meanwhile does not start with it again.
-            self.servers.lock().try_last(&server);
-            match within(DIAL_TIMEOUT, connect(&server, purpose)).await {
-                Ok(stream) => {
-                    self.servers.lock().try_first(&server);
-                    return Ok((server, stream));
-                }
-                Err(error) => failures.push((server, error)),
+    /// The first server to complete a handshake.
+    async fn search(&self) -> Result<Link, Error> {
+        let mut untried = self.servers.lock().order().to_vec().into_iter();
+        let (mut attempts, mut failures) = (FuturesUnordered::new(), Vec::new());
+        loop {
+            attempts.extend(untried.next().map(|server| self.attempt(server)));
+            match timeout(HEAD_START, attempts.next()).await {
+                Ok(Some(Ok(link))) => return Ok(link),
+                Ok(Some(Err(failure))) => failures.push(failure),
+                Ok(None) if failures.is_empty() => return Err(Error::NoServers),
+                Ok(None) => return Err(Error::Unreachable(failures)),
+                Err(_) => {}
             }
         }
-        Err(if failures.is_empty() { Error::NoServers } else { Error::Unreachable(failures) })
     }
-}
 
-async fn connect(server: &str, purpose: Purpose) -> Result<TcpStream, Error> {
-    let mut stream = TcpStream::connect(server).await.map_err(Error::Io)?;
-    stream.set_nodelay(true).map_err(Error::Io)?;
-    handshake::greet(&mut stream, purpose).await?;
-    Ok(stream)
+    async fn attempt(&self, server: String) -> Result<Link, (String, Error)> {
+        let link = Link::from_agent(self.dialer.clone(), server.clone());
+        link.open(Lane::Calls).await.map(|()| link).map_err(|error| (server, error))
+    }
 }

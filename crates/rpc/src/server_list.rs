@@ -24,9 +24,20 @@ impl ServerList {
         }
     }
 
-    pub(crate) fn learn(&mut self, servers: Vec<String>) {
-        self.learned = servers.into_iter().take(MAX_LEARNED).map(with_port).collect();
+    /// `chance` picks one of the servers. If that one is new, it comes first and is returned, so that each new server
+    /// gets its share of the agents and no other agent moves.
+    pub(crate) fn learn(&mut self, servers: Vec<String>, chance: u32) -> Option<String> {
+        let servers: Vec<_> = servers.into_iter().take(MAX_LEARNED).map(with_port).collect();
+        let picked = servers.get((chance as usize).checked_rem(servers.len())?);
+        let chosen = picked.filter(|picked| servers.len() > 1 && !self.learned.contains(picked)).cloned();
+        self.learned = servers;
         self.reorder();
+        chosen.inspect(|chosen| self.try_first(chosen))
+    }
+
+    /// A lone server is often known under two names.
+    pub(crate) fn has_choice(&self) -> bool {
+        self.configured.len().max(self.learned.len()) > 1
     }
 
     pub(crate) fn order(&self) -> &[String] {
@@ -77,10 +88,11 @@ mod tests {
         let mut list = ServerList::default();
         list.configure(owned(&["a:1", "b:1"]));
         list.try_last("a:1");
-        list.learn(owned(&["c:1", "a:1", "d:1"]));
-        assert_eq!(list.order(), ["b:1", "a:1", "c:1", "d:1"]);
+        assert_eq!(list.learn(owned(&["c:1", "a:1", "d:1"]), 3).as_deref(), Some("c:1"));
+        assert_eq!(list.order(), ["c:1", "b:1", "a:1", "d:1"]);
+        assert_eq!(list.learn(owned(&["c:1", "a:1", "d:1", "e:1"]), 2), None);
         list.try_first("d:1");
-        list.learn(owned(&["d:1"]));
+        list.learn(owned(&["d:1"]), 0);
         assert_eq!(list.order(), ["d:1", "b:1", "a:1"]);
         list.configure(owned(&["e:1"]));
         assert_eq!(list.order(), ["e:1"]);

@@ -82,8 +82,9 @@ impl Server {
             tunnels: tunnels.clone(),
             authenticate: Box::new(|from| from == node()),
             limits: Limits::default(),
+            for_servers: ForServers { calls: routes("a peer"), ..ForServers::default() },
         };
-        Self { address, tunnels, cancelled, task: AbortOnDropHandle::new(tokio::spawn(listener.serve(socket))) }
+        Self { address, tunnels, cancelled, task: AbortOnDropHandle::new(tokio::spawn(listener.serve(socket, None))) }
     }
 }
 
@@ -151,6 +152,32 @@ async fn fails_over() {
         replies.push(greet(&client).await.ok());
     }
     assert_eq!(replies.pop().unwrap().unwrap(), "b greets you");
+}
+
+#[tokio::test]
+async fn passes_over_a_silent_server() {
+    let (silent, a) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), Server::start("a").await);
+    assert_eq!(greet(&Client::remote([silent.local_addr().unwrap(), a.address])).await.unwrap(), "a greets you");
+}
+
+#[tokio::test]
+async fn a_guard_refuses_or_ends_a_call() {
+    let hanging = || Routes::default().on(|Hang| std::future::pending());
+    let refused = hanging().guarded(|| async { Err::<std::future::Pending<String>, _>("not ready".to_owned()) });
+    let ended = hanging().guarded(|| async { Ok(async { "cut off".to_owned() }) });
+    for (routes, reason) in [(refused, "not ready"), (ended, "cut off")] {
+        assert!(matches!(Client::local(routes).call(&Hang).await, Err(Error::Unavailable(it)) if it == reason));
+    }
+}
+
+#[tokio::test]
+async fn servers_have_calls_of_their_own_and_notice_each_others_end() {
+    let server = Server::start("a").await;
+    let link = Link::between_servers(Dialer::default(), server.address.to_string());
+    assert_eq!(link.call(Lane::Raft, &Greet("you".into())).await.unwrap(), "a peer greets you");
+    assert_eq!(text(link.forward(echo()).await).await, "FromPeer /echo?a=%2F hi");
+    let (hung_up, ()) = tokio::join!(biased; link.hung_up(Lane::Raft), async { server.task.abort() });
+    hung_up.unwrap();
 }
 
 #[tokio::test]

@@ -29,6 +29,10 @@ impl Tunnels {
         sender.send(request).await
     }
 
+    pub fn is_open(&self, node: NodeId) -> bool {
+        self.0.senders.lock().get(&node).is_some_and(Sender::is_open)
+    }
+
     async fn sender(&self, node: NodeId) -> Sender {
         loop {
             let opened = self.0.opened.notified();

@@ -115,8 +115,9 @@ impl Server {
                 connections_per_address: limits.rpc_max_conns_per_client,
                 handshake_timeout: limits.rpc_handshake_timeout,
             },
+            for_servers: rpc::ForServers::default(),
         };
-        self.spawn(listener.serve(socket));
+        self.spawn(listener.serve(socket, None));
     }
 
     /// For a node in this process.

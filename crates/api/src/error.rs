@@ -92,6 +92,8 @@ fn server_status(error: &server::Error) -> StatusCode {
         server::Error::Rejected(rejection) if rejection.is_not_found() => StatusCode::NOT_FOUND,
         server::Error::Rejected(_) | server::Error::EventsDisabled => StatusCode::BAD_REQUEST,
         server::Error::NoKeyring => StatusCode::SERVICE_UNAVAILABLE,
+        server::Error::Archive(_) => StatusCode::BAD_REQUEST,
+        server::Error::SnapshotBusy(_) => StatusCode::TOO_MANY_REQUESTS,
         server::Error::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
         server::Error::Overloaded => StatusCode::TOO_MANY_REQUESTS,
         server::Error::NoLeader => StatusCode::SERVICE_UNAVAILABLE,

@@ -30,15 +30,15 @@ async fn answer(api: &Arc<Api>, request: Request) -> Reply {
     let (mut head, body) = request.into_parts();
     let mut upload = Upload::new(body);
     let (route, name) = route::find(&api.routes, &head.method, head.uri.path())?;
-    let body = if route.is_websocket { Bytes::new() } else { upload.read(route.max_body_bytes, &api.budget).await? };
+    let body = if route.is_streamed { Bytes::new() } else { upload.read(route.max_body_bytes, &api.budget).await? };
     let query = Query::parse(head.uri.query().unwrap_or_default())?;
     let call = Call::new(api.clone(), unescape(name)?, query, body);
     call.check_region(call.query.text("region"))?;
-    if !route.is_websocket {
+    if !route.is_streamed {
         return dispatch(route, call, head).await;
     }
-    // The agent that the client reached has made the handshake.
-    if head.extensions.get::<Forwarded>().is_some() {
+    // Of a WebSocket, the agent that the client reached has made the handshake.
+    if !route.is_websocket || head.extensions.get::<Forwarded>().is_some() {
         *call.stream.lock() = Some(upload.into_stream());
         return dispatch(route, call, head).await;
     }

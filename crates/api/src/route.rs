@@ -36,6 +36,8 @@ pub struct Route {
     pub place: Place,
     pub max_body_bytes: usize,
     pub is_websocket: bool,
+    /// Its handler reads the body from [`Call::take_stream`].
+    pub is_streamed: bool,
     pub handler: Box<dyn Handler>,
 }
 
@@ -56,6 +58,7 @@ pub fn get(pattern: &'static str, handler: impl Handler) -> Route {
         place: Place::Server,
         max_body_bytes: MAX_BODY_BYTES,
         is_websocket: false,
+        is_streamed: false,
         handler: Box::new(handler),
     }
 }
@@ -80,7 +83,11 @@ impl Route {
 
     /// Its handler reads the client's frames from [`Call::take_stream`], and answers with a body of frames.
     pub fn over_websocket(self) -> Self {
-        Self { is_websocket: true, ..self }
+        Self { is_websocket: true, ..self.streaming() }
+    }
+
+    pub fn streaming(self) -> Self {
+        Self { is_streamed: true, ..self }
     }
 
     /// What `*` stands for, if the path fits.

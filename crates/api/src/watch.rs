@@ -60,7 +60,7 @@ impl Subject {
         let one = |table, row: Option<Index>| row.unwrap_or_else(|| state.removal_index(table));
         let many = |table, rows: &mut dyn Iterator<Item = Index>| rows.fold(state.removal_index(table), Index::max);
         let changed = |alloc: &Arc<Allocation>| alloc.modified.index;
-        match self {
+        let own = match self {
             Tables(tables) => tables.iter().map(|table| state.table_index(*table)).fold(1, Index::max),
             Job(job) => one(Table::Jobs, state.job(job).map(|record| record.modify_index)),
             JobSummary(job) => {
@@ -86,7 +86,8 @@ impl Subject {
             Service { namespace, name } => {
                 many(Table::Services, &mut state.service(namespace, name).map(|entry| changed(&entry.alloc)))
             }
-        }
+        };
+        own.max(state.restored_at())
     }
 }
 

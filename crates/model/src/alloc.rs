@@ -154,6 +154,8 @@ pub enum StopReason {
     AddressGone,
     PortsBusy,
     Preempted(AllocId),
+    /// By an order that a restore has undone.
+    AlreadyStopped,
 }
 
 /// Nomad's `DesiredDescription`.
@@ -169,6 +171,7 @@ impl fmt::Display for StopReason {
             Self::Reconnected => "alloc not needed due to disconnected client reconnect",
             Self::AddressGone => "alloc is being replaced since its address left the node",
             Self::PortsBusy => "alloc is being replaced since another program has its ports",
+            Self::AlreadyStopped => "alloc is being replaced since its node had already stopped it",
             Self::Preempted(by) => return write!(f, "Preempted by alloc ID {by}"),
         })
     }

@@ -90,6 +90,9 @@ pub struct Assignments {
     pub all: Vec<AllocId>,
     /// Those whose `assigned_index` is past the request's `after`.
     pub changed: AllocBundle,
+    /// Changes when the servers are restored from a snapshot, and so forget what the node has told them since.
+    #[serde(default)]
+    pub restored_at: Index,
 }
 
 /// Answered once the reports are stored.

@@ -20,6 +20,9 @@ pub struct Report {
     pub network: Option<NetworkStatus>,
     pub verdict: Option<Verdict>,
     pub trouble: Option<Trouble>,
+    /// It has ended because the servers stopped it or did not know it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub dismissed: bool,
 }
 
 keywords! {

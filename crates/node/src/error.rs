@@ -25,6 +25,8 @@ pub(crate) fn cannot<E: Into<io::Error>>(step: &'static str, path: impl AsRef<Pa
 pub enum StartError {
     #[error("another agent is using {}", .0.display())]
     Locked(PathBuf),
+    #[error("{} holds a Nomad client's data (state.db), which Berth cannot read; give Berth a data_dir of its own", .0.display())]
+    Nomad(PathBuf),
     #[error("{} is damaged ({cause}); remove it to go on without it", path.display())]
     Damaged { path: PathBuf, cause: String },
     #[error("{} has format version {found}, which this version of Berth cannot read", path.display())]

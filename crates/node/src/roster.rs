@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use model::{AllocId, Allocation, Report};
+use model::{AllocId, Allocation, Index, Report};
 use parking_lot::Mutex;
 use ports::PortGrant;
 
@@ -22,12 +22,25 @@ struct Inner {
     collected: BTreeSet<AllocId>,
     /// The agent is ending every task, so nothing new may start.
     closed: bool,
+    /// When the servers were last restored from a snapshot.
+    restored_at: Index,
 }
 
 impl Roster {
     pub fn restore(&self, context: &Arc<Context>, records: Vec<Record>) {
         let mut inner = self.0.lock();
         inner.allocs.extend(records.into_iter().map(|record| (record.alloc.id, runner::restore(context, record))));
+    }
+
+    /// Returns whether that is news. The servers may then want again what was collected here, which starts over.
+    pub fn note_restore(&self, at: Index) -> bool {
+        let mut inner = self.0.lock();
+        let is_news = at > 1 && at != inner.restored_at;
+        if is_news {
+            inner.restored_at = at;
+            inner.collected.clear();
+        }
+        is_news
     }
 
     /// The lock is held throughout, so a new allocation sees that those it replaces have been told to stop.

@@ -34,6 +34,10 @@ pub enum Error {
     NoKeyring,
     #[error("cannot decrypt variable {0:?}: it was altered after it was encrypted")]
     Undecryptable(String),
+    #[error(transparent)]
+    Archive(#[from] crate::ArchiveError),
+    #[error("the server is already {0}; try again")]
+    SnapshotBusy(&'static str),
     #[error("cannot reach node {node}: {cause}")]
     NodeUnreachable { node: NodeId, cause: String },
 }
@@ -84,6 +88,16 @@ pub enum Fault {
     Missing,
     #[error("this is a Nomad server's data, which Berth cannot read; give Berth a data_dir of its own")]
     Nomad,
+    #[error(
+        "its end is damaged, and entries {first} to {last} are lost; restore the data folder from a backup, \
+         or remove {} to go on without them",
+        mark.display()
+    )]
+    LostTail { first: u64, last: u64, mark: PathBuf },
+    #[error("it was made by `operator snapshot save`; take it away, and use `operator snapshot restore`")]
+    Archive,
+    #[error("{0}")]
+    Peers(String),
 }
 
 impl Fault {

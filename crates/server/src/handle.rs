@@ -37,6 +37,7 @@ struct Inner {
     feed: Arc<Feed>,
     nodes: Arc<Nodes>,
     tunnels: rpc::Tunnels,
+    turns: crate::backup::Turns,
     stopping: CancellationToken,
     storage_closed: Option<CancellationToken>,
 }
@@ -85,6 +86,7 @@ impl Server {
             feed: feed.clone(),
             nodes: nodes.clone(),
             tunnels: rpc::Tunnels::default(),
+            turns: <_>::default(),
             stopping: CancellationToken::new(),
             storage_closed: closed,
         }));
@@ -233,6 +235,14 @@ impl Server {
         let raft = raft.into_iter().chain([("state", format!("{:?}", log.state))]);
         let owned = |(name, value): (&str, String)| (name.to_owned(), value);
         [("nomad".into(), nomad.map(owned).into()), ("raft".into(), raft.map(owned).collect())].into()
+    }
+
+    pub(crate) fn term(&self) -> u64 {
+        self.0.consensus.metrics().current_term
+    }
+
+    pub(crate) fn turns(&self) -> &crate::backup::Turns {
+        &self.0.turns
     }
 
     fn spawn(&self, task: impl Future<Output: Send> + Send + 'static) {

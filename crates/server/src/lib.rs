@@ -4,6 +4,7 @@
 //! readers, watchers, event subscribers and the scheduler. `nodes` answers the nodes' calls, and `leader` runs what
 //! only one server may do.
 
+mod backup;
 mod budget;
 mod error;
 mod feed;
@@ -17,10 +18,12 @@ mod storage;
 #[cfg(test)]
 mod tests;
 
+pub use backup::Backup;
 pub use error::{Error, Fault, StartError, StorageError};
 pub use feed::{Published, Subscription, Watch};
 pub use handle::{Member, Server};
 pub use identity::{IdentityError, is_identity};
+pub use storage::archive::{ArchiveError, Inspection, inspect as inspect_snapshot, verify as verify_snapshot};
 
 fn now() -> model::Timestamp {
     std::time::SystemTime::now().into()

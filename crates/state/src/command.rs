@@ -136,6 +136,7 @@ pub enum Command {
     /// Counts each job's allocations again.
     RebuildSummaries,
     Keyring(crate::KeyringCommand),
+    Restore(crate::Restore),
 
     /// With `if_index`, only if that is the variable's modify index; 0 if it must not exist.
     PutVariable {
@@ -214,6 +215,8 @@ pub struct Applied {
 /// What a command brought about.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Outcome {
+    /// The state's index after it. That is its index in the log only until a restore.
+    pub index: Index,
     /// The evaluations that will act on it.
     pub evals: Vec<EvalId>,
     /// The version that it registered, dispatched, launched or reverted to, or that it left as it was.

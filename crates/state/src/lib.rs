@@ -10,6 +10,7 @@ mod indexes;
 mod keyring;
 mod read;
 mod rejection;
+mod restore;
 pub mod snapshot;
 mod usage;
 
@@ -23,6 +24,7 @@ pub use command::*;
 pub use keyring::{KeyringCommand, MAX_ROOT_KEYS, Resealed, Rotation};
 pub use read::ServiceEntry;
 pub use rejection::Rejection;
+pub use restore::{Part, Restore};
 pub use usage::{Load, Usage};
 
 /// A clone is cheap, and is a snapshot that later writes do not touch.
@@ -38,6 +40,8 @@ pub struct State {
     namespaces: OrdMap<String, Arc<Namespace>>,
     pools: OrdMap<String, Arc<NodePool>>,
     variables: OrdMap<VariableKey, Arc<SealedVariable>>,
+    /// The parts of a restore that is under way.
+    staged: Vec<Arc<Part>>,
     indexes: indexes::Indexes,
 }
 
@@ -45,6 +49,11 @@ pub struct State {
 #[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize)]
 struct Header {
     index: Index,
+    /// By how much a restore has put the index above the log's.
+    #[serde(default)]
+    ahead_of_log: Index,
+    #[serde(default)]
+    restored_at: Index,
     config: SchedulerConfig,
     tracked_versions: u32,
     #[serde(default)]
@@ -73,6 +82,8 @@ impl Default for State {
         Self {
             header: Header {
                 index: 0,
+                ahead_of_log: 0,
+                restored_at: 0,
                 config: SchedulerConfig::default(),
                 tracked_versions: DEFAULT_TRACKED_VERSIONS,
                 root_keys: OrdMap::new(),
@@ -88,6 +99,7 @@ impl Default for State {
             namespaces: OrdMap::unit(namespace.name.clone(), Arc::new(namespace)),
             pools: pools.into_iter().collect(),
             variables: OrdMap::new(),
+            staged: Vec::new(),
             indexes: indexes::Indexes::default(),
         }
     }

@@ -74,12 +74,12 @@ impl State {
 
     /// The last entry that changed the table; at least 1, as Nomad's clients expect.
     pub fn table_index(&self, table: Table) -> Index {
-        self.header.changed.get(&table).copied().unwrap_or(1)
+        self.header.changed.get(&table).copied().unwrap_or(self.restored_at())
     }
 
     /// The last entry that removed a row. With the rows' own indexes, it tells whether part of a table has changed.
     pub fn removal_index(&self, table: Table) -> Index {
-        self.header.removed.get(&table).copied().unwrap_or(1)
+        self.header.removed.get(&table).copied().unwrap_or(self.restored_at())
     }
 
     pub fn scheduler_config(&self) -> &SchedulerConfig {
@@ -187,6 +187,7 @@ impl State {
 
     /// The last entry that may have changed it.
     pub fn variable_index(&self, key: &VariableKey) -> Index {
-        self.variable(key).map_or_else(|| self.removal_index(Table::Variables), |it| it.meta.modified.index)
+        self.variable(key)
+            .map_or_else(|| self.removal_index(Table::Variables), |it| it.meta.modified.index.max(self.restored_at()))
     }
 }

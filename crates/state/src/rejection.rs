@@ -93,6 +93,8 @@ pub enum Rejection {
     ConfigChanged { wanted: Index, actual: Index },
     #[error("eval broker is enabled; eval broker must be paused to delete evals")]
     SchedulerRunning,
+    #[error("the snapshot was not restored: {0}")]
+    NotRestored(String),
 
     #[error("active root key cannot be deleted - call rotate first")]
     KeyActive,

@@ -5,6 +5,7 @@ use std::io::{self, Read, Write};
 use std::sync::Arc;
 
 use model::*;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use crate::indexes::Indexes;
@@ -37,6 +38,7 @@ enum Record {
     Deployment(Arc<Deployment>),
     Allocs(AllocBundle),
     Variable(Arc<SealedVariable>),
+    Staged(Arc<crate::Part>),
     End,
 }
 
@@ -69,7 +71,30 @@ fn records(state: &State) -> impl Iterator<Item = Record> {
         .chain(state.deployments().cloned().map(Record::Deployment))
         .chain(bundles.map(Record::Allocs))
         .chain(state.variables().cloned().map(Record::Variable))
+        .chain(state.staged.iter().cloned().map(Record::Staged))
         .chain([Record::End])
+}
+
+/// What a snapshot holds, by the kind of record.
+pub type Census = BTreeMap<String, Tally>;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Tally {
+    pub count: usize,
+    pub bytes: u64,
+}
+
+pub fn census(state: &State) -> io::Result<Census> {
+    let mut census = Census::new();
+    for record in records(state).filter(|record| !matches!(record, Record::End)) {
+        let bytes = rmp_serde::to_vec_named(&record).map_err(io::Error::other)?;
+        // A variant is stored as a map with its name as the one key.
+        let named: BTreeMap<String, IgnoredAny> = rmp_serde::from_slice(&bytes).map_err(io::Error::other)?;
+        let tally = census.entry(named.into_keys().collect()).or_default();
+        tally.count = if matches!(record, Record::Allocs(_)) { state.allocs.len() } else { tally.count + 1 };
+        tally.bytes += bytes.len() as u64;
+    }
+    Ok(census)
 }
 
 /// Reads up to the end of the snapshot and no further.
@@ -103,6 +128,7 @@ pub fn read(mut input: impl Read) -> Result<State, Error> {
                 state.allocs.extend(bundle.unpack().map_err(damaged)?.into_iter().map(|alloc| (alloc.id, alloc)));
             }
             Record::Variable(row) => state.variables.extend([(row.meta.key(), row)]),
+            Record::Staged(part) => state.staged.push(part),
             Record::End => break,
         }
     }

@@ -21,6 +21,7 @@ mod operator;
 mod scaling;
 mod search;
 mod services;
+mod snapshot;
 mod stats;
 mod submit;
 mod variables;
@@ -55,6 +56,7 @@ pub fn table() -> Vec<Route> {
         scaling::routes,
         search::routes,
         services::routes,
+        snapshot::routes,
         stats::routes,
         submit::routes,
         variables::routes,

@@ -56,7 +56,7 @@ pub struct Request<'a> {
     method: Method,
     path: Vec<String>,
     query: Vec<(&'static str, String)>,
-    body: Option<serde_json::Result<Vec<u8>>>,
+    body: Option<serde_json::Result<reqwest::Body>>,
     wait: Option<Duration>,
     /// Asks for a WebSocket.
     key: Option<String>,
@@ -138,7 +138,12 @@ impl Request<'_> {
     }
 
     pub fn body(self, body: &impl Serialize) -> Self {
-        Self { body: Some(serde_json::to_vec(body)), ..self }
+        Self { body: Some(serde_json::to_vec(body).map(Into::into)), ..self }
+    }
+
+    /// Sends the file as it is read.
+    pub fn upload(self, file: std::fs::File) -> Self {
+        Self { body: Some(Ok(tokio::fs::File::from_std(file).into())), ..self }
     }
 
     /// Makes it a blocking query, which is answered once something changes after `index`, or else after `wait`.

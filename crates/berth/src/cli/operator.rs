@@ -1,5 +1,7 @@
 //! `operator`: the scheduler's settings and the Raft peers.
 
+mod snapshot;
+
 use anyhow::ensure;
 use clap::builder::BoolishValueParser;
 use clap::{Args, Subcommand};
@@ -23,6 +25,9 @@ pub enum Command {
     /// Inspect the servers' consensus
     #[command(subcommand)]
     Raft(Raft),
+    /// Save, inspect and restore the cluster's state
+    #[command(subcommand)]
+    Snapshot(snapshot::Command),
 }
 
 #[derive(Subcommand)]
@@ -91,6 +96,7 @@ pub struct Changes {
 impl Command {
     pub async fn run(self, cli: &Cli) -> Exit {
         match self {
+            Self::Snapshot(command) => command.run(cli).await,
             Self::Scheduler(Scheduler::GetConfig { json }) => {
                 let answer: SchedulerConfigResponse = cli.api.get(SCHEDULER).fetch().await?;
                 if json { show_json(&answer) } else { show(describe(&answer.scheduler_config)) }

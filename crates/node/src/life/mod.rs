@@ -274,6 +274,7 @@ impl Life {
             services,
             verdict: self.health.verdict(),
             trouble: self.trouble(),
+            dismissed: status.is_final() && self.ending.is_some_and(|ending| ending.cause == Cause::Unwanted),
         }
     }
 }

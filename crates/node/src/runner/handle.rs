@@ -101,7 +101,8 @@ impl Handle {
             if !wanted.alloc.task_group().into_iter().flat_map(|group| &group.tasks).all(|task| has_task(&task.name)) {
                 alloc.job = wanted.alloc.job.clone();
             }
-            (wanted.alloc, wanted.confirmed) = (Arc::new(alloc), true);
+            // Servers that had forgotten it may know it again after a restore, and must then hear of its end.
+            *wanted = Wanted { alloc: Arc::new(alloc), confirmed: true, abandoned: false };
         });
     }
 

@@ -43,9 +43,12 @@ pub async fn follow(context: Arc<Context>) {
 
 async fn fetch(context: &Arc<Context>, after: Index) -> Result<Index, CallError> {
     let watch = WatchAllocs { from: context.credentials, after, wait: WAIT };
-    let Assignments { index, all, changed } = call(context, &watch, TIMEOUT).await?;
+    let Assignments { index, all, changed, restored_at } = call(context, &watch, TIMEOUT).await?;
     // A server that is behind the last one would seem to have collected what it has not yet heard of.
     if index >= after {
+        if context.roster.note_restore(restored_at) {
+            context.outbox.send_all_again();
+        }
         context.roster.assign(context, &all.into_iter().collect(), changed.unpack()?);
     }
     Ok(index.max(1))

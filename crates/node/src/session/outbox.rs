@@ -28,7 +28,7 @@ pub struct Outbox {
 
 #[derive(Default)]
 struct Inner {
-    /// Kept until a final one is stored, since a registration must be followed by them all.
+    /// Kept for as long as the allocation, since a registration or a restore must be followed by them all.
     latest: BTreeMap<AllocId, Entry>,
     unsent: BTreeSet<AllocId>,
     /// Where the last batch ended, so that allocations that change all the time starve no other.
@@ -89,9 +89,6 @@ impl Outbox {
             let Some(entry) = latest.get_mut(&id).filter(|entry| Arc::ptr_eq(&entry.report, &sent)) else { continue };
             // A runner that has gone needs no receipt.
             let _ = entry.receipt.take().map(|receipt| receipt.send(()));
-            if sent.status.is_final() {
-                latest.remove(&id);
-            }
         }
     }
 }

@@ -52,6 +52,9 @@ pub struct Found {
 impl Store {
     /// The folder is this agent's alone until it is closed. Blocks.
     pub fn open(dir: &Path) -> Result<(Self, Found), StartError> {
+        if dir.join("state.db").exists() {
+            return Err(StartError::Nomad(dir.into()));
+        }
         make_private(&dir.join("runs"))?;
         let dir = dir.canonicalize().map_err(cannot("find", dir))?;
         let lock = lock(&dir)?;

@@ -91,7 +91,7 @@ impl Table {
             if !path.try_exists()? {
                 create(&path)?;
             }
-            let (database, mut entries) = (builder().open(&path)?, Vec::new());
+            let (database, mut entries) = (builder().set_check_integrity_on_open(true).open(&path)?, Vec::new());
             for entry in database.begin_read()?.open_table(RECORDS)?.iter()? {
                 let (id, bytes) = entry?;
                 entries.push((id.value().into(), bytes.value().to_vec()));

@@ -49,7 +49,7 @@ fn servers(cluster: &watch::Sender<Cluster>) -> rpc::Client {
             async move {
                 let now = cluster.wait_for(|now| !now.away && now.index > call.after).await.unwrap();
                 let changed = AllocBundle::pack(now.allocs.values().filter(|alloc| alloc.assigned_index > call.after));
-                Ok(Assignments { index: now.index, all: now.allocs.keys().copied().collect(), changed })
+                Ok(Assignments { index: now.index, all: now.allocs.keys().copied().collect(), changed, restored_at: 1 })
             }
         })
         .on(move |call: ReportAllocs| {

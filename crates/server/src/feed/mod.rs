@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use model::Index;
 use parking_lot::{Mutex, RwLock};
-use state::{Change, State};
+use state::{Change, State, Table, WatchKey};
 use tokio::sync::mpsc;
 
 use self::events::Events;
@@ -60,6 +60,9 @@ impl Feed {
     }
 
     pub(crate) fn publish(&self, state: Arc<State>, published: Published, command_bytes: usize) {
+        if state.is_just_restored() {
+            return self.replace(state);
+        }
         let published = Arc::new(published);
         let mut follower = self.follower.lock();
         let _former = self.swap(state.clone());
@@ -76,6 +79,18 @@ impl Feed {
         *follower = None;
         self.watches.wake_all();
         self.events.restart();
+    }
+
+    /// Waits for a restore that comes after this call.
+    pub(crate) fn next_restore(&self) -> impl Future<Output = ()> {
+        // A restore wakes every watch, so one that is otherwise quiet will do.
+        let watch = self.watches.watch([WatchKey::Table(Table::SchedulerConfig)]);
+        let known = self.state().restored_at();
+        async move {
+            while self.state().restored_at() == known {
+                watch.changed().await;
+            }
+        }
     }
 
     /// Returns the former state, so that it is freed outside the lock.

@@ -35,6 +35,8 @@ impl Leader {
         while let Ok(leader) = consensus.leadership().await {
             tracing::info!(index = self.feed.state().index(), "this server is the leader");
             tokio::select! {
+                // Leases, settings and plans all start again from the restored state.
+                () = self.feed.next_restore() => {}
                 () = leader.deposed() => self.nodes.forget_leases(),
                 never = self.lead(&leader) => match never {},
             }
@@ -67,6 +69,7 @@ impl Leader {
             (state.scheduler_config().create_index == 0)
                 .then_some(Command::SetSchedulerConfig { config, if_index: Some(0) }),
             (state.tracked_versions() != versions).then_some(Command::TrackVersions(versions)),
+            state.is_restoring().then_some(Command::Restore(state::Restore::Abandon)),
         ];
         write_all(leader, commands.into_iter().flatten().collect()).await
     }

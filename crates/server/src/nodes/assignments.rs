@@ -31,11 +31,12 @@ fn may_differ(state: &State, node: NodeId, after: Index) -> bool {
 
 fn assignments(state: &State, node: NodeId, after: Index) -> Assignments {
     // An index from the future belongs to a cluster that has since been made anew.
-    let after = if after > state.index() { 0 } else { after };
+    let after = if after > state.index() || after < state.restored_at() { 0 } else { after };
     let changed = state.allocs_on_node(node).filter(|alloc| alloc.assigned_index > after);
     Assignments {
         index: state.index(),
         all: state.allocs_on_node(node).map(|alloc| alloc.id).collect(),
         changed: AllocBundle::pack(changed.map(Arc::as_ref)),
+        restored_at: state.restored_at(),
     }
 }

@@ -67,7 +67,7 @@ impl Consensus {
         request.await.map_err(Error::stopped)?;
         Ok(async {
             match answer.await {
-                Ok(Ok(written)) => Ok((written.log_id.index, written.data?)),
+                Ok(Ok(written)) => Ok(written.data.map(|outcome| (outcome.index, outcome))?),
                 Ok(Err(_)) => Err(Error::NoLeader),
                 Err(_) => Err(self.stopped().await),
             }

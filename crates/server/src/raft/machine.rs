@@ -55,7 +55,8 @@ fn apply_batch(feed: &Feed, batch: Vec<EntryResponder<Types>>) -> io::Result<()>
                 let unreadable = |error| io::Error::other(format!("entry {index} of the log cannot be read: {error}"));
                 let mut state = State::clone(&feed.state());
                 let Applied { result, changes } = state.apply(index, proposal.take_entry().map_err(unreadable)?);
-                feed.publish(Arc::new(state), Published { index, changes }, proposal.bytes().len());
+                let published = Published { index: state.index(), changes };
+                feed.publish(Arc::new(state), published, proposal.bytes().len());
                 result
             }
             EntryPayload::Blank | EntryPayload::Membership(_) => Ok(Outcome::default()),

@@ -1,7 +1,7 @@
 //! The server's data folder: its lock, its version and the names of its files.
 
 use std::fs::{self, DirBuilder, File, TryLockError};
-use std::io::{ErrorKind, Write};
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
@@ -9,6 +9,7 @@ use disk::{Draft, Durability, sync_folder};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::format::{VERSION, check_version};
+use crate::raft::ServerId;
 use crate::{Fault, StorageError};
 
 /// Locked for as long as it lives.
@@ -35,6 +36,25 @@ impl Folder {
 
     pub(super) fn snapshot(&self) -> PathBuf {
         self.path.join("snapshot")
+    }
+
+    pub(super) fn mark(&self) -> PathBuf {
+        self.path.join("log.synced")
+    }
+
+    pub(super) fn peers(&self) -> PathBuf {
+        self.path.join("raft/peers.json")
+    }
+
+    /// For an operator who has to write `raft/peers.json`. The ID that counts is in the log.
+    pub(super) fn show_id(&self, id: ServerId) -> Result<(), StorageError> {
+        let (path, text) = (self.path.join("node-id"), super::peers::id_text(id));
+        if fs::read_to_string(&path).is_ok_and(|shown| shown == text) {
+            return Ok(());
+        }
+        let raft = self.path.join("raft");
+        fs::create_dir_all(&raft).map_err(|error| Fault::Io(error).at(&raft))?;
+        self.replace(&path, |mut file| Ok(file.write_all(text.as_bytes())?))
     }
 
     fn version(&self) -> PathBuf {
@@ -71,7 +91,7 @@ impl Folder {
 }
 
 fn lock(folder: &Path) -> Result<File, Fault> {
-    if folder.join("raft/raft.db").exists() {
+    if ["raft/raft.db", "raft/wal"].iter().any(|log| folder.join(log).exists()) {
         return Err(Fault::Nomad);
     }
     let missing = folder.ancestors().take_while(|ancestor| !ancestor.exists()).count();
@@ -80,10 +100,14 @@ fn lock(folder: &Path) -> Result<File, Fault> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
     folder.canonicalize()?.ancestors().skip(1).take(missing).try_for_each(sync_folder)?;
 
-    let file = File::options().write(true).create(true).truncate(false).mode(0o600).open(folder.join("lock"))?;
+    let file = open_private(&folder.join("lock"))?;
     match file.try_lock() {
         Ok(()) => Ok(file),
         Err(TryLockError::WouldBlock) => Err(Fault::Locked),
         Err(TryLockError::Error(error)) => Err(Fault::Io(error)),
     }
+}
+
+pub(super) fn open_private(path: &Path) -> io::Result<File> {
+    File::options().read(true).write(true).create(true).truncate(false).mode(0o600).open(path)
 }

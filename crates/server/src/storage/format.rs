@@ -140,6 +140,25 @@ pub(super) struct SnapshotHeader {
     last: Option<LogId>,
     members: Members,
     members_since: Option<LogId>,
+    /// Only in a snapshot that an operator saved. That has no place in any log, and no members.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) saved: Option<Saved>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct Saved {
+    pub(super) at: model::Timestamp,
+    pub(super) term: u64,
+}
+
+impl SnapshotHeader {
+    pub(super) fn of_archive(saved: Saved) -> Self {
+        Self { saved: Some(saved), ..Self::from(&raft::SnapshotMeta::default()) }
+    }
+
+    pub(super) fn term(&self) -> u64 {
+        self.saved.map(|saved| saved.term).or(self.last.as_ref().map(|last| last.term)).unwrap_or(0)
+    }
 }
 
 impl From<&raft::SnapshotMeta> for SnapshotHeader {
@@ -148,12 +167,13 @@ impl From<&raft::SnapshotMeta> for SnapshotHeader {
             last: meta.last_log_id.map(Into::into),
             members: meta.last_membership.membership().into(),
             members_since: meta.last_membership.log_id().map(Into::into),
+            saved: None,
         }
     }
 }
 
 impl From<SnapshotHeader> for raft::SnapshotMeta {
-    fn from(SnapshotHeader { last, members, members_since }: SnapshotHeader) -> Self {
+    fn from(SnapshotHeader { last, members, members_since, saved: _ }: SnapshotHeader) -> Self {
         let last_membership = raft::StoredMembership::new(members_since.map(Into::into), members.into());
         Self { last_log_id: last.map(Into::into), last_membership }
     }

@@ -1,8 +1,11 @@
 //! What a server keeps on disk: the log and the latest snapshot, in a locked folder.
 
+pub(crate) mod archive;
 mod folder;
 mod format;
 mod log;
+mod mark;
+mod peers;
 mod snapshots;
 mod tables;
 mod tail;
@@ -46,9 +49,12 @@ impl Storage {
         if covered < bounds.last_purged_log_id.next_index() {
             return Err(Fault::Missing.at(&folder.snapshot()));
         }
-        if covered > bounds.last_log_id.next_index() {
+        // With peers, a snapshot may have come from the leader, or hold entries that only they had synced.
+        if covered > bounds.last_log_id.next_index() && restored.0.last_membership.nodes().count() <= 1 {
             return Err(Fault::Missing.at(&folder.log()));
         }
+        folder.show_id(tables.server_id()?)?;
+        peers::recover(&folder, &tables, restored.0.last_log_id)?;
         Ok(Self { closed: Some(closed), ..Self::new(tables, snapshots, restored)? })
     }
 

@@ -4,7 +4,7 @@
 //! stream, and a CRC-32 of all that.
 
 use std::fs::File;
-use std::io::{self, BufReader, BufWriter, ErrorKind, Read, Seek, Write};
+use std::io::{self, BufReader, BufWriter, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -15,7 +15,7 @@ use super::format::{SnapshotHeader, seal, unseal};
 use crate::raft::{Snapshot, SnapshotMeta};
 use crate::{Fault, StorageError};
 
-const MAGIC: [u8; 8] = *b"BERTHSNP";
+pub(super) const MAGIC: [u8; 8] = *b"BERTHSNP";
 const CHECKSUM_BYTES: u64 = 4;
 const BUFFER_BYTES: usize = 256 << 10;
 
@@ -31,7 +31,7 @@ impl Image {
     pub(crate) fn load(&self) -> Result<Arc<State>, Fault> {
         match self {
             Self::Memory(state) => Ok(state.clone()),
-            Self::File(file) => Ok(Arc::new(read(&file.lock())?.1)),
+            Self::File(file) => Ok(Arc::new(read(&*file.lock())?.1)),
         }
     }
 }
@@ -51,7 +51,11 @@ impl Snapshots {
         let snapshots = Self { folder: Some(folder), ..Self::default() };
         let restore = || match File::open(&path) {
             Ok(file) => {
-                let (meta, state) = read(&file)?;
+                let (header, state) = read(&file)?;
+                if header.saved.is_some() {
+                    return Err(Fault::Archive);
+                }
+                let meta = SnapshotMeta::from(header);
                 snapshots.adopt(meta.clone(), file)?;
                 Ok((meta, state))
             }
@@ -80,7 +84,7 @@ impl Snapshots {
             return Ok(self.set(Snapshot { meta, snapshot: Image::Memory(state) }, 0));
         };
         let path = folder.snapshot();
-        folder.replace(&path, |file| write(file, &meta, &state))?;
+        folder.replace(&path, |file| write(file, &(&meta).into(), &state))?;
         File::open(&path).and_then(|file| self.adopt(meta, file)).map_err(|error| Fault::Io(error).at(&path))
     }
 
@@ -95,18 +99,19 @@ impl Snapshots {
     }
 }
 
-fn write(mut file: &File, meta: &SnapshotMeta, state: &State) -> Result<(), Fault> {
-    let header = seal(&SnapshotHeader::from(meta), &[])?;
+pub(super) fn write(file: impl Write, header: &SnapshotHeader, state: &State) -> Result<(), Fault> {
+    let header = seal(header, &[])?;
     let length = u32::try_from(header.len()).map_err(io::Error::other)?;
     let mut out = BufWriter::with_capacity(BUFFER_BYTES, Summing::new(file));
     out.write_all(&[&MAGIC[..], &length.to_be_bytes(), &header].concat())?;
     state::snapshot::write(state, &mut out)?;
     out.flush()?;
-    Ok(file.write_all(&out.get_ref().checksum())?)
+    let checksum = out.get_ref().checksum();
+    Ok(out.get_mut().inner.write_all(&checksum)?)
 }
 
-fn read(mut file: &File) -> Result<(SnapshotMeta, State), Fault> {
-    let content_bytes = verify(file)?;
+pub(super) fn read(mut file: impl Read + Seek) -> Result<(SnapshotHeader, State), Fault> {
+    let content_bytes = verify(&mut file)?;
     file.rewind()?;
     let mut content = BufReader::with_capacity(BUFFER_BYTES, file.take(content_bytes));
     if read_array(&mut content).ok() != Some(MAGIC) {
@@ -116,16 +121,21 @@ fn read(mut file: &File) -> Result<(SnapshotMeta, State), Fault> {
     let mut header = Vec::new();
     content.by_ref().take(length.into()).read_to_end(&mut header)?;
     let (header, _) = unseal::<SnapshotHeader>(&header)?;
-    Ok((header.into(), state::snapshot::read(&mut content).map_err(io::Error::other)?))
+    let state = state::snapshot::read(&mut content).map_err(|error| match error {
+        state::snapshot::Error::Newer(found) => Fault::Version { found, known: state::snapshot::FORMAT_VERSION },
+        state::snapshot::Error::Damaged(cause) => Fault::Damaged(cause),
+        state::snapshot::Error::Io(error) => Fault::Io(error),
+    })?;
+    Ok((header, state))
 }
 
 /// A pass of its own, so that damaged bytes are never decoded. Returns the length before the checksum.
-fn verify(mut file: &File) -> Result<u64, Fault> {
-    let content_bytes = file.metadata()?.len().checked_sub(CHECKSUM_BYTES);
+pub(super) fn verify(mut file: impl Read + Seek) -> Result<u64, Fault> {
+    let content_bytes = file.seek(SeekFrom::End(0))?.checked_sub(CHECKSUM_BYTES);
     let content_bytes = content_bytes.ok_or_else(|| Fault::damaged("it is cut short"))?;
     file.rewind()?;
     let mut sum = Summing::new(io::sink());
-    io::copy(&mut BufReader::with_capacity(BUFFER_BYTES, file.take(content_bytes)), &mut sum)?;
+    io::copy(&mut BufReader::with_capacity(BUFFER_BYTES, file.by_ref().take(content_bytes)), &mut sum)?;
     if read_array(&mut file)? != sum.checksum() {
         return Err(Fault::damaged("its checksum is wrong"));
     }

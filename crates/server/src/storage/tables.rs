@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use openraft::LogIdOptionExt;
 use openraft::storage::LogState;
 use redb::backends::{FileBackend, InMemoryBackend};
 use redb::{Builder, Database, ReadableDatabase, ReadableTable, TableDefinition};
@@ -11,6 +12,7 @@ use serde::de::DeserializeOwned;
 
 use super::folder::Folder;
 use super::format::{self, seal, seal_entry, unseal, unseal_entry};
+use super::mark::Mark;
 use crate::raft::{Entry, LogId, ServerId, Types, Vote};
 use crate::{Fault, StorageError};
 
@@ -32,6 +34,7 @@ pub(super) enum Edit {
 
 pub(super) struct Tables {
     database: Database,
+    mark: Option<Mark>,
     /// After the database, so that the lock outlasts it.
     folder: Option<Arc<Folder>>,
 }
@@ -50,7 +53,8 @@ impl Tables {
         if !stamped {
             folder.stamp()?;
         }
-        Ok(Self { database, folder: Some(folder) })
+        let tables = Self { database, mark: None, folder: Some(folder.clone()) };
+        Ok(Self { mark: Some(Mark::open(&folder, tables.bounds()?.last_log_id.next_index())?), ..tables })
     }
 
     pub(super) fn in_memory() -> Result<Self, StorageError> {
@@ -59,7 +63,7 @@ impl Tables {
 
     pub(super) fn on(backend: impl redb::StorageBackend) -> Result<Self, StorageError> {
         let database = create(backend).map_err(|fault| fault.at(&path_in(None)))?;
-        Ok(Self { database, folder: None })
+        Ok(Self { database, mark: None, folder: None })
     }
 
     pub(super) fn server_id(&self) -> Result<ServerId, StorageError> {
@@ -88,6 +92,20 @@ impl Tables {
 
     /// Makes all the edits or none, with one sync.
     pub(super) fn commit(&self, edits: &[Edit]) -> Result<(), StorageError> {
+        let Some(mark) = &self.mark else { return self.write(edits) };
+        if edits.iter().any(|edit| matches!(edit, Edit::RemoveFrom(_))) {
+            self.attempt(|| mark.clear())?;
+        }
+        self.write(edits)?;
+        let end = edits.iter().rev().find_map(|edit| match edit {
+            Edit::Append(entries) => entries.last().map(|last| Some(last.log_id.index + 1)),
+            Edit::RemoveFrom(_) => Some(None),
+            Edit::Vote(_) | Edit::PurgeThrough(_) => None,
+        });
+        end.flatten().map_or(Ok(()), |next| self.attempt(|| mark.raise(next)))
+    }
+
+    fn write(&self, edits: &[Edit]) -> Result<(), StorageError> {
         self.attempt(|| {
             let transaction = self.database.begin_write()?;
             let mut entries = transaction.open_table(ENTRIES)?;

@@ -11,10 +11,11 @@ use redb::{BackendError, StorageBackend};
 use tempfile::{TempDir, tempdir};
 
 use super::*;
-use crate::Server;
 use crate::feed::Feed;
 use crate::raft::{Entry, LeaderId, LogId, Machine, Membership, Proposal, Types, Vote};
+use crate::tests::recovery::crash_image;
 use crate::tests::{namespaces, put_namespace, settings, start};
+use crate::{Server, StartError};
 
 struct OnDisk;
 
@@ -107,6 +108,32 @@ fn names_the_file_that_came_to_harm() {
         let error = Storage::open(folder.path()).err().unwrap().to_string();
         assert!(error.starts_with(&format!("{}: {expected}", path.display())), "{error}");
     }
+}
+
+/// Each page that the last commit wrote is spoilt in turn, in the files as `kill -9` leaves them.
+#[tokio::test]
+async fn damage_to_the_last_acknowledged_write_is_never_passed_over() {
+    let folder = tempdir().unwrap();
+    let server = start(folder.path()).await.unwrap();
+    let before = fs::read(folder.path().join("log.redb")).unwrap();
+    server.write(put_namespace("last", 0)).await.unwrap();
+    let after = fs::read(folder.path().join("log.redb")).unwrap();
+    let mut noticed_by_the_mark = 0;
+    for (page, _) in after.chunks(4096).enumerate().filter(|(n, page)| before.chunks(4096).nth(*n) != Some(*page)) {
+        let (image, mut spoilt) = (crash_image(folder.path()), after.clone());
+        spoilt[page * 4096..][..4096].fill(0);
+        fs::write(image.path().join("log.redb"), spoilt).unwrap();
+        match start(image.path()).await {
+            Ok(server) => assert!(server.state().namespace("last").is_some(), "page {page}"),
+            Err(StartError::Storage(StorageError { fault: Fault::LostTail { mark, .. }, .. })) => {
+                noticed_by_the_mark += 1;
+                fs::remove_file(mark).unwrap();
+                assert_eq!(namespaces(&start(image.path()).await.unwrap().state()), ["default"]);
+            }
+            Err(error) => assert!(error.to_string().contains("log.redb: it is damaged"), "{error}"),
+        }
+    }
+    assert!(noticed_by_the_mark > 0);
 }
 
 #[derive(Debug)]

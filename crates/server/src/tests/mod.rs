@@ -1,8 +1,9 @@
 //! Whole servers in one process, and what their tests share.
 
+pub(crate) mod backups;
 mod keyring;
 mod nodes;
-mod recovery;
+pub(crate) mod recovery;
 mod variables;
 
 use std::path::Path;

@@ -9,9 +9,9 @@ use super::*;
 use crate::Error;
 
 /// The files of an idle server are just what `kill -9` would leave.
-fn crash_image(folder: &Path) -> TempDir {
+pub(crate) fn crash_image(folder: &Path) -> TempDir {
     let copy = tempdir().unwrap();
-    for file in fs::read_dir(folder).unwrap().map(Result::unwrap) {
+    for file in fs::read_dir(folder).unwrap().map(Result::unwrap).filter(|file| file.path().is_file()) {
         fs::copy(file.path(), copy.path().join(file.file_name())).unwrap();
     }
     copy

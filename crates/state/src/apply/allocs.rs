@@ -29,6 +29,9 @@ impl Writer<'_> {
             return;
         }
         let trigger = if alloc.is_live() { trigger_for(&alloc, &report) } else { None };
+        if alloc.is_live() && was_dismissed(&report) {
+            alloc.stop = Some(StopReason::AlreadyStopped);
+        }
         if report.status != ClientStatus::Unknown {
             alloc.disconnected = None;
         }
@@ -71,11 +74,17 @@ impl Writer<'_> {
     }
 }
 
+/// Whether it only looks complete.
+fn was_dismissed(report: &Report) -> bool {
+    report.dismissed && report.status == ClientStatus::Complete
+}
+
 /// Why the scheduler must hear of this report about a live allocation.
 fn trigger_for(alloc: &Allocation, report: &Report) -> Option<Trigger> {
     let kind = alloc.job.spec.kind;
     match report.status {
         ClientStatus::Unknown => None,
+        _ if was_dismissed(report) => Some(Trigger::NodeUpdate),
         _ if alloc.status() == ClientStatus::Unknown => Some(Trigger::Reconnect),
         ClientStatus::Failed if !kind.is_system() => Some(Trigger::AllocFailure),
         ClientStatus::Complete if kind == JobKind::Service => Some(Trigger::AllocFailure),

@@ -41,7 +41,8 @@ struct Writer<'a> {
 
 impl State {
     /// Applies the whole command, or rejects it and changes nothing but the index.
-    pub fn apply(&mut self, index: Index, entry: Entry) -> Applied {
+    pub fn apply(&mut self, log_index: Index, entry: Entry) -> Applied {
+        let index = log_index + self.header.ahead_of_log;
         self.header.index = index;
         let before = self.clone();
         let mut writer = Writer {
@@ -114,6 +115,7 @@ impl Writer<'_> {
             Collect(garbage) => self.collect(garbage),
             RebuildSummaries => self.rebuild_summaries(),
             Keyring(command) => self.change_keyring(command)?,
+            Restore(step) => self.state.restore(step)?,
 
             PutVariable { key, items, if_index } => self.put_variable(key, items, if_index)?,
             DeleteVariable { key, if_index } => self.delete_variable(&key, if_index)?,
@@ -129,7 +131,7 @@ impl Writer<'_> {
         while let Some(job) = self.touched_jobs.pop_last() {
             self.review_status(&job);
         }
-        Applied { result: Ok(self.outcome), changes: self.changes }
+        Applied { result: Ok(Outcome { index: self.state.index(), ..self.outcome }), changes: self.changes }
     }
 
     /// A hash and no random generator, so that a later release derives the same ID from the same entry.

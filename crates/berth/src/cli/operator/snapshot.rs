@@ -1,0 +1,109 @@
+//! `operator snapshot`: saving the cluster's state in a file, looking into that, and restoring it.
+
+use std::cmp::Reverse;
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use disk::{Draft, Durability};
+use serde_json::json;
+use server::Inspection;
+use sha2::{Digest, Sha256};
+
+use crate::cli::flags::refuse;
+use crate::cli::{Cli, Exit, layout, show, show_json, style};
+
+const ROUTE: &[&str] = &["operator", "snapshot"];
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Save the cluster's whole state, secrets included, in a file
+    Save {
+        /// Let a server answer that is not the leader, as when there is none
+        #[arg(long)]
+        stale: bool,
+        #[arg(long, hide = true)]
+        redact: bool,
+        /// The file to write [default: nomad-state-SECONDS.snap]
+        file: Option<PathBuf>,
+    },
+    /// Replace the cluster's whole state with a saved one
+    Restore { file: PathBuf },
+    /// Verify a saved state, and show what it holds
+    Inspect {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+        file: PathBuf,
+    },
+}
+
+impl Command {
+    pub async fn run(self, cli: &Cli) -> Exit {
+        match self {
+            Self::Save { stale, redact, file } => {
+                refuse(redact, "-redact", "a snapshot without its keys could not be restored")?;
+                let dated = || format!("nomad-state-{}.snap", server::Server::now().seconds()).into();
+                let path: PathBuf = file.unwrap_or_else(dated);
+                save(cli, &path, stale).await.with_context(|| format!("cannot save {}", path.display()))?;
+                show(format!("State file written to {}", path.display()))
+            }
+            Self::Restore { file } => {
+                restore(cli, &file).await.with_context(|| format!("cannot restore {}", file.display()))?;
+                show("Snapshot Restored")
+            }
+            Self::Inspect { json, file } => inspect(cli, &file, json).with_context(|| file.display().to_string()),
+        }
+    }
+}
+
+/// An earlier file of that name stays until the new one is whole.
+async fn save(cli: &Cli, path: &Path, stale: bool) -> Result<()> {
+    ensure!(path.metadata().ok().is_none_or(|found| found.is_file()), "it is not a regular file");
+    let draft = Draft::create(path)?;
+    let mut response = cli.api.get(ROUTE).maybe("stale", stale.then_some("")).stream().await?;
+    let promised = response.headers().get("digest").context("the answer has no Digest header")?.clone();
+    let mut digest = Sha256::new();
+    while let Some(chunk) = cli.api.next_chunk(&mut response).await? {
+        digest.update(chunk.as_ref());
+        draft.file().write_all(chunk.as_ref())?;
+    }
+    ensure!(promised == format!("sha-256={}", STANDARD.encode(digest.finalize())), "it was damaged on its way here");
+    Ok(draft.install(Durability::Lasting)?)
+}
+
+/// Verified here first, since a server that refuses a large upload may hang up before its reason is heard.
+async fn restore(cli: &Cli, path: &Path) -> Result<()> {
+    let mut file = File::open(path)?;
+    server::verify_snapshot(&mut file)?;
+    io::Seek::rewind(&mut file)?;
+    cli.api.put(ROUTE).upload(file).stream().await.map(drop)
+}
+
+fn inspect(cli: &Cli, path: &Path, json: bool) -> Exit {
+    let file = File::open(path)?;
+    let size = file.metadata()?.len();
+    let Inspection { created, index, term, version, census } = server::inspect_snapshot(file)?;
+    let id = format!("{term}-{index}-{}", created.map_or(0, |at| at.0 / 1_000_000));
+    let mut kinds = Vec::from_iter(census);
+    kinds.sort_by_key(|(_, tally)| Reverse(tally.bytes));
+    if json {
+        let stats = kinds.iter().map(|(name, tally)| json!({"Name": name, "Count": tally.count, "Sum": tally.bytes}));
+        let meta = json!({"ID": id, "Size": size, "Index": index, "Term": term, "Version": version});
+        return show_json(&json!({"Meta": meta, "Stats": Vec::from_iter(stats)}));
+    }
+    let facts = pairs![
+        "Created" => created.map(|at| cli.style.time(at)).unwrap_or_default(),
+        "ID" => id,
+        "Size" => style::bytes(size),
+        "Index" => index,
+        "Term" => term,
+        "Version" => version,
+    ];
+    let total = row!["Total", kinds.iter().map(|(_, tally)| tally.count).sum::<usize>(), style::bytes(size)];
+    let rows = kinds.iter().map(|(name, tally)| row![name, tally.count, style::bytes(tally.bytes)]);
+    show(layout::sections([layout::key_values(facts), layout::table("Type|Count|Size", rows.chain([total]))]))
+}

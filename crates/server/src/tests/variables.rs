@@ -35,7 +35,7 @@ async fn the_folder_holds_no_plaintext_and_opens_its_variables_after_a_restart()
     server.shutdown().await;
     drop(server);
     let files: Vec<PathBuf> = fs::read_dir(folder.path()).unwrap().map(|entry| entry.unwrap().path()).collect();
-    for file in &files {
+    for file in files.iter().filter(|file| file.is_file()) {
         let content = String::from_utf8_lossy(&fs::read(file).unwrap()).into_owned();
         assert!(!content.contains(SECRET) && !content.contains("password"), "{file:?}");
     }

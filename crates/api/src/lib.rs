@@ -8,6 +8,7 @@ mod error;
 mod filter;
 mod forward;
 mod gate;
+mod limits;
 mod metrics;
 mod page;
 mod query;
@@ -45,14 +46,16 @@ pub struct Api {
     routes: Arc<[route::Route]>,
     lanes: work::Lanes,
     budget: upload::Budget,
+    limits: Arc<limits::Limits>,
 }
 
 impl Api {
     pub fn new(config: Arc<Config>, server: Option<Server>, node: Option<Node>, servers: rpc::Client) -> Self {
         let (lanes, budget) = Default::default();
+        let limits = Arc::new(limits::Limits::new(&config));
         let current = watch_channel::Sender::new(config.clone());
         let uplinks = node.as_ref().map(Node::uplinks).unwrap_or_default();
-        Self { config, current, server, node, servers, uplinks, routes: routes::table().into(), lanes, budget }
+        Self { config, current, server, node, servers, uplinks, routes: routes::table().into(), lanes, budget, limits }
     }
 
     /// The outside systems that its status and metrics tell of: the node's, and any that are added here.
@@ -66,6 +69,9 @@ impl Api {
 
     pub fn router(&self) -> axum::Router {
         let api = Arc::new(self.clone());
-        axum::Router::new().fallback(move |request| gate::pass(api.clone(), request))
+        axum::Router::new().fallback(move |request| {
+            let api = api.clone();
+            async move { api.limits.requests.pass(request, |request| gate::pass(api.clone(), request)).await }
+        })
     }
 }

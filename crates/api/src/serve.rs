@@ -1,105 +1,101 @@
 //! Accepts connections, within the limits.
 
-use std::collections::HashMap;
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::http::StatusCode;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
-use parking_lot::Mutex;
-use tokio::io::AsyncWriteExt;
+use tls::{Port, Transport};
 use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::task::JoinSet;
+use tokio::time::timeout;
 
 use crate::Api;
+use crate::limits::{Full, Paced, RETRY_AFTER_SECONDS, Seat};
 
 /// How long a connection may take to send a request's head. It also ends idle ones.
-const HEAD_TIMEOUT: Duration = Duration::from_secs(60);
+const HEAD_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_HEAD_BYTES: usize = 128 << 10;
 /// Accepting fails when descriptors run out, which takes time to pass.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
-const REFUSAL_TIMEOUT: Duration = Duration::from_millis(200);
+/// For a client that gets no seat to say whether it speaks TLS, and to finish that handshake.
+const REFUSAL_TIMEOUT: Duration = Duration::from_secs(1);
 
 impl Api {
     /// Serves for ever. Dropping the future ends its connections too.
-    pub async fn serve(self, listener: TcpListener) {
-        let router = self.router();
-        let census = Census { limit: self.config.agent.limits.http_max_conns_per_client, open: Arc::default() };
+    pub async fn serve(self, listener: TcpListener, transport: Transport) {
+        let handshake_timeout = self.config.agent.limits.https_handshake_timeout.unwrap_or(HEAD_TIMEOUT);
+        let door = Arc::new(Door { router: self.router(), transport, handshake_timeout });
         let mut connections = JoinSet::new();
         loop {
             let accepted = tokio::select! {
                 accepted = listener.accept() => accepted,
                 Some(_) = connections.join_next() => continue,
             };
-            match accepted.map(|(stream, peer)| (stream, census.admit(peer.ip()))) {
-                Ok((stream, Some(seat))) => _ = connections.spawn(converse(stream, router.clone(), seat)),
-                Ok((stream, None)) => _ = connections.spawn(refuse(stream)),
-                Err(error) => {
-                    tracing::warn!(%error, "cannot accept an HTTP connection");
-                    tokio::time::sleep(ACCEPT_PAUSE).await;
-                }
+            let Ok((tcp, peer)) =
+                accepted.inspect_err(|error| tracing::warn!(%error, "cannot accept an HTTP connection"))
+            else {
+                tokio::time::sleep(ACCEPT_PAUSE).await;
+                continue;
+            };
+            let peer = peer.ip().to_canonical();
+            match self.limits.seats.take(peer) {
+                Ok(seat) => _ = connections.spawn(door.clone().converse(tcp, seat)),
+                Err(full) => _ = connections.spawn(door.clone().refuse(tcp, peer, full, self.limits.seats.to_refuse())),
             }
         }
     }
 }
 
-async fn converse(stream: TcpStream, router: axum::Router, _seat: Seat) {
-    // Without it an answer only comes later.
-    _ = stream.set_nodelay(true);
-    let connection = http1::Builder::new()
-        .timer(TokioTimer::new())
-        .header_read_timeout(HEAD_TIMEOUT)
-        .max_buf_size(MAX_HEAD_BYTES)
-        .title_case_headers(true)
-        .serve_connection(TokioIo::new(stream), TowerToHyperService::new(router))
-        .with_upgrades();
-    if let Err(error) = connection.await {
-        tracing::debug!(%error, "an HTTP connection ended");
+struct Door {
+    router: axum::Router,
+    transport: Transport,
+    handshake_timeout: Duration,
+}
+
+impl Door {
+    async fn open(&self, tcp: TcpStream, limit: Duration) -> Option<tls::Stream> {
+        let mismatch = |why: &str| refusal(StatusCode::BAD_REQUEST, "", why);
+        timeout(limit, self.transport.accept(Port::Http, tcp, mismatch)).await.ok().flatten()
     }
-}
 
-async fn refuse(mut stream: TcpStream) {
-    let reason = "your address has too many connections: see limits.http_max_conns_per_client";
-    let length = reason.len();
-    let answer =
-        format!("HTTP/1.1 429 Too Many Requests\r\nConnection: close\r\nContent-Length: {length}\r\n\r\n{reason}");
-    let farewell = async {
-        stream.write_all(answer.as_bytes()).await?;
-        stream.shutdown().await?;
-        // Closing with the request unread would reset the connection, and the client would lose the answer.
-        tokio::io::copy(&mut stream, &mut tokio::io::sink()).await
-    };
-    _ = tokio::time::timeout(REFUSAL_TIMEOUT, farewell).await;
-}
-
-/// The open connections of each address.
-struct Census {
-    limit: Option<u32>,
-    open: Arc<Mutex<HashMap<IpAddr, u32>>>,
-}
-
-/// One connection's place in the census, given up when dropped.
-struct Seat {
-    peer: IpAddr,
-    open: Arc<Mutex<HashMap<IpAddr, u32>>>,
-}
-
-impl Census {
-    fn admit(&self, peer: IpAddr) -> Option<Seat> {
-        let count = *self.open.lock().entry(peer).and_modify(|count| *count += 1).or_insert(1);
-        let seat = Seat { peer, open: self.open.clone() };
-        self.limit.is_none_or(|limit| count <= limit).then_some(seat)
-    }
-}
-
-impl Drop for Seat {
-    fn drop(&mut self) {
-        let mut open = self.open.lock();
-        match open.get_mut(&self.peer) {
-            Some(count) if *count > 1 => *count -= 1,
-            _ => _ = open.remove(&self.peer),
+    async fn converse(self: Arc<Self>, tcp: TcpStream, seat: Seat) {
+        let limit = if self.transport.is_encrypted(Port::Http) { self.handshake_timeout } else { HEAD_TIMEOUT };
+        let Some(stream) = self.open(tcp, limit).await else { return };
+        let connection = http1::Builder::new()
+            .timer(TokioTimer::new())
+            .header_read_timeout(HEAD_TIMEOUT)
+            .max_buf_size(MAX_HEAD_BYTES)
+            .title_case_headers(true)
+            .serve_connection(TokioIo::new(Paced::new(stream, seat)), TowerToHyperService::new(self.router.clone()))
+            .with_upgrades();
+        if let Err(error) = connection.await {
+            tracing::debug!(%error, "an HTTP connection ended");
         }
     }
+
+    /// Without a turn to wait for the client, it is answered only if that takes no time.
+    async fn refuse(self: Arc<Self>, tcp: TcpStream, peer: IpAddr, full: Full, turn: Option<OwnedSemaphorePermit>) {
+        let why = full.to_string();
+        self.transport.note_refusal(Port::Http, peer, &why);
+        let answer = refusal(full.status(), &format!("Retry-After: {RETRY_AFTER_SECONDS}\r\n"), &why);
+        match (self.transport.is_encrypted(Port::Http), &turn) {
+            (false, Some(_)) => tls::part(tcp, &answer).await,
+            (false, None) => _ = tcp.into_std().and_then(|mut tcp| std::io::Write::write(&mut tcp, &answer)),
+            (true, Some(_)) => {
+                if let Some(stream) = self.open(tcp, REFUSAL_TIMEOUT).await {
+                    tls::part(stream, &answer).await;
+                }
+            }
+            (true, None) => {}
+        }
+    }
+}
+
+fn refusal(status: StatusCode, headers: &str, why: &str) -> Vec<u8> {
+    format!("HTTP/1.1 {status}\r\n{headers}Connection: close\r\nContent-Length: {}\r\n\r\n{why}", why.len()).into()
 }

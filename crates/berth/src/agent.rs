@@ -1,6 +1,7 @@
 //! `berth agent`: runs a server, a client or both until a signal ends it.
 
 mod args;
+mod exposure;
 mod listen;
 mod log;
 mod log_file;
@@ -35,6 +36,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let listeners = Listeners::bind(&mut config, WhenBusy::Fail)?;
     let mut agent = Running::start(config, listeners).await?;
     announce(agent.config());
+    exposure::warn(agent.config());
 
     let ended_by = loop {
         let signal = tokio::select! {
@@ -97,8 +99,11 @@ pub async fn stop(agent: Running, folder: Option<TempDir>, signals: &mut Signals
 fn reload(inputs: &Inputs, now: &Settings, agent: &mut Running, logger: &Logger) -> anyhow::Result<Settings> {
     let (settings, Changes { applied, need_restart }) = now.reloaded(config::load(inputs)?);
     let config = resolve(&settings)?;
+    let policy = tls::Policy::load(&config.agent, config.server.is_some())?;
+    policy.check_own(jiff::Timestamp::now())?;
     logger.set_level(config.agent.log.level)?;
-    agent.reload(config);
+    exposure::warn(&config);
+    agent.reload(config, policy);
     log_warnings(&settings);
     if !need_restart.is_empty() {
         warn!("these changes need a restart: {}", need_restart.join(", "));
@@ -126,8 +131,9 @@ fn announce(Config { agent, server, client }: &Config) {
         server = server.is_some(),
         client = client.is_some(),
         data_dir = %agent.data_dir.display(),
-        "{} agent started, with its API at http://{}",
+        "{} agent started, with its API at {}://{}",
         crate::VERSION,
+        if agent.tls.http { "https" } else { "http" },
         agent.advertise.http,
     );
 }

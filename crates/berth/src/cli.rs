@@ -20,6 +20,7 @@ mod operator;
 mod service;
 mod spec;
 mod style;
+mod trust;
 mod var;
 mod why;
 
@@ -29,6 +30,7 @@ use clap::{Args, Subcommand};
 
 use self::api::Api;
 use self::flags::General;
+pub use self::layout::clean;
 use self::style::Style;
 
 type Exit = anyhow::Result<ExitCode>;

@@ -5,6 +5,7 @@ mod console;
 
 mod agent;
 mod argv;
+mod certificates;
 mod cli;
 mod demo;
 mod up;
@@ -34,6 +35,9 @@ enum Command {
     /// Work with agent configuration
     #[command(subcommand)]
     Config(agent::ConfigCommand),
+    /// Create and inspect certificates
+    #[command(subcommand)]
+    Tls(Box<certificates::Command>),
     /// Small programs for example jobs to run
     #[command(subcommand)]
     Demo(demo::Command),
@@ -61,6 +65,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Agent(args) => on_every_core(agent::run(args))?,
         Command::Cli(command) => return on_one_thread(command.run()),
         Command::Config(command) => command.run()?,
+        Command::Tls(command) => command.run()?,
         Command::Demo(command) => on_one_thread(command.run())?,
         Command::Version => outln!("{VERSION}"),
     }

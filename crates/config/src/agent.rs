@@ -36,6 +36,7 @@ pub struct Agent {
     pub advertise: Advertise,
     pub log: Log,
     pub limits: Limits,
+    pub tls: crate::Tls,
     pub telemetry: Telemetry,
     pub consul: Consul,
     /// Added to every answer of the HTTP API.
@@ -109,6 +110,7 @@ pub struct LogFile {
 pub struct Limits {
     pub http_max_conns_per_client: Option<u32>,
     pub rpc_max_conns_per_client: Option<u32>,
+    pub https_handshake_timeout: Option<Duration>,
     pub rpc_handshake_timeout: Option<Duration>,
 }
 
@@ -117,6 +119,7 @@ impl Default for Limits {
         Self {
             http_max_conns_per_client: Some(100),
             rpc_max_conns_per_client: Some(100),
+            https_handshake_timeout: Some(Duration::from_secs(5)),
             rpc_handshake_timeout: Some(Duration::from_secs(5)),
         }
     }
@@ -170,6 +173,7 @@ impl Default for Agent {
             },
             log: Log::default(),
             limits: Limits::default(),
+            tls: crate::Tls::default(),
             telemetry: Telemetry::default(),
             consul: Consul::default(),
             http_api_response_headers: BTreeMap::new(),

@@ -43,6 +43,8 @@ pub struct Client {
     pub meta: BTreeMap<String, String>,
     /// A random node ID, not one derived from the machine's.
     pub no_host_uuid: bool,
+    /// `tls.http`, which the node tells of itself.
+    pub serves_https: bool,
     /// Refuses `alloc exec` and `job action`.
     pub disable_remote_exec: bool,
     pub network: Network,
@@ -202,6 +204,7 @@ impl Default for Client {
             node_pool: "default".to_owned(),
             meta: BTreeMap::new(),
             no_host_uuid: true,
+            serves_https: false,
             disable_remote_exec: false,
             network: Network::default(),
             resources: Resources::default(),

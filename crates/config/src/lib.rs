@@ -25,6 +25,7 @@ mod sockaddr;
 mod table;
 #[cfg(test)]
 mod tests;
+mod tls;
 mod values;
 mod vault;
 
@@ -48,4 +49,5 @@ pub use load::{Changes, Inputs, Settings, load};
 pub use secret::Secret;
 pub use server::{Heartbeat, JobLimits, Raft, SchedulerDefaults, Search, Server, ServerGc};
 pub use sockaddr::evaluate as evaluate_sockaddr;
+pub use tls::Tls;
 pub use vault::Vault;

@@ -38,6 +38,7 @@ fn agent(settings: &Settings, machine: &mut Machine) -> Agent {
         advertise,
         log: log(table),
         limits: limits(table),
+        tls: crate::tls::resolve(table),
         telemetry: telemetry(table, &machine.host.name),
         consul: consul::consul(table, settings.dev.is_some(), machine),
         http_api_response_headers: table.map("http_api_response_headers").unwrap_or_default(),
@@ -68,6 +69,7 @@ fn limits(table: &Table) -> Limits {
     Limits {
         http_max_conns_per_client: count("limits.http_max_conns_per_client", default.http_max_conns_per_client),
         rpc_max_conns_per_client: count("limits.rpc_max_conns_per_client", default.rpc_max_conns_per_client),
+        https_handshake_timeout: time("limits.https_handshake_timeout", default.https_handshake_timeout),
         rpc_handshake_timeout: time("limits.rpc_handshake_timeout", default.rpc_handshake_timeout),
     }
 }

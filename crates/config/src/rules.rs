@@ -20,6 +20,7 @@ pub(crate) fn check(table: &Table, Reader { diagnostics, obstacles, .. }: &mut R
     headers(table, diagnostics);
     crate::identity::check(table, obstacles);
     crate::vault::check(table, diagnostics, obstacles);
+    crate::tls::check(table, diagnostics, obstacles);
     security(table, diagnostics, obstacles);
     joining(table, diagnostics, obstacles);
 }

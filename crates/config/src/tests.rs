@@ -227,7 +227,8 @@ fn reading_stops_after_a_flood_of_warnings() {
 fn some_valid_files_cannot_start_an_agent() {
     for (text, expected) in [
         ("acl { enabled = true }", "acl.enabled: Berth has no access control"),
-        ("tls { rpc = true }", "tls.rpc: Berth has no TLS"),
+        ("tls { rpc = true }", "tls.rpc: it needs tls.ca_file"),
+        (r#"tls { http = true, tls_cipher_suites = "TLS_RC4" }"#, "TLS_RC4 is no known cipher suite"),
         (r#"server { client_introduction { enforcement = "strict" } }"#, "Berth has no client introduction tokens"),
         ("server { bootstrap_expect = 3 }", "server.bootstrap_expect: Berth runs one server"),
         (r#"server { retry_join = ["a"] }"#, "server.retry_join: Berth runs one server"),

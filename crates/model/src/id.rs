@@ -42,15 +42,23 @@ macro_rules! ids {
     )+};
 }
 
-ids!(
-    AllocId,
-    DeploymentId,
-    EvalId,
-    KeyId,
-    NodeId,
-    /// Known only to a node and the servers, so that no other machine can speak under its ID.
-    NodeSecret
-);
+ids!(AllocId, DeploymentId, EvalId, KeyId, NodeId);
+
+/// Known only to a node and the servers, so that no other machine can speak under its ID. It cannot be printed.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct NodeSecret(pub Uuid);
+
+impl From<u128> for NodeSecret {
+    fn from(bits: u128) -> Self {
+        Self(Uuid::from_u128(bits))
+    }
+}
+
+impl fmt::Debug for NodeSecret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("NodeSecret(..)")
+    }
+}
 
 pub const DEFAULT_NAMESPACE: &str = "default";
 

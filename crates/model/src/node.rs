@@ -18,6 +18,8 @@ pub struct NodeInfo {
     pub pool: String,
     /// The advertised `HOST:PORT` of its API.
     pub http_addr: String,
+    #[serde(default)]
+    pub serves_https: bool,
     pub attributes: Labels,
     pub meta: Labels,
     pub total: Resources,

@@ -1,4 +1,4 @@
-//! Counts the connections of each kind from each address.
+//! Counts the connections of each kind from each address, and in all.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -6,6 +6,12 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+/// Until the handshake is over. These have a room of their own, so that strangers cannot crowd out agents.
+pub(crate) const UNFINISHED: &str = "unfinished";
+/// These need no room, so that nodes cannot crowd out Raft.
+pub(crate) const SERVER: &str = "server";
 
 /// Kinds are counted apart, so that a limit of N admits N agents although each opens several connections.
 type Key = (IpAddr, &'static str);
@@ -14,17 +20,21 @@ type Key = (IpAddr, &'static str);
 pub(crate) struct Census {
     limit: u32,
     counts: Arc<Mutex<HashMap<Key, u32>>>,
+    unfinished: Arc<Semaphore>,
+    established: Arc<Semaphore>,
 }
 
 /// Counts as one connection until it is dropped.
 pub(crate) struct Seat {
     census: Census,
     key: Key,
+    _room: Option<OwnedSemaphorePermit>,
 }
 
 impl Census {
-    pub(crate) fn new(limit: Option<u32>) -> Self {
-        Self { limit: limit.unwrap_or(u32::MAX), counts: Arc::default() }
+    pub(crate) fn new(limit: Option<u32>, total: usize) -> Self {
+        let [unfinished, established] = [total / 8, total - total / 8].map(|count| Arc::new(Semaphore::new(count)));
+        Self { limit: limit.unwrap_or(u32::MAX), counts: Arc::default(), unfinished, established }
     }
 
     pub(crate) fn admit(&self, peer: IpAddr, kind: &'static str) -> Result<Seat, String> {
@@ -33,8 +43,16 @@ impl Census {
         if count >= self.limit {
             return Err(format!("{peer} already has {count} {kind} connections (limits.rpc_max_conns_per_client)"));
         }
+        let room = match kind {
+            SERVER => None,
+            UNFINISHED => Some(self.unfinished.clone().try_acquire_owned()),
+            _ => Some(self.established.clone().try_acquire_owned()),
+        };
+        let room = room
+            .transpose()
+            .map_err(|_| format!("the server's limit on open files allows no more {kind} connections"))?;
         counts.insert((peer, kind), count + 1);
-        Ok(Seat { census: self.clone(), key: (peer, kind) })
+        Ok(Seat { census: self.clone(), key: (peer, kind), _room: room })
     }
 }
 
@@ -55,12 +73,20 @@ mod tests {
 
     #[test]
     fn limits_each_kind_from_each_address() {
-        let census = Census::new(Some(1));
+        let census = Census::new(Some(1), 8);
         let (a, b) = (IpAddr::from([10, 0, 0, 1]), IpAddr::from([10, 0, 0, 2]));
         let seats = [(a, "call"), (a, "API"), (b, "call")].map(|(peer, kind)| census.admit(peer, kind).unwrap());
         let refusal = census.admit(a, "call").err().unwrap();
         assert_eq!(refusal, "10.0.0.1 already has 1 call connections (limits.rpc_max_conns_per_client)");
         drop(seats);
         assert!(census.counts.lock().is_empty());
+    }
+
+    #[test]
+    fn strangers_and_nodes_fill_only_their_own_room() {
+        let (census, peer) = (Census::new(None, 16), IpAddr::from([10, 0, 0, 1]));
+        let fill = |kind| (0..100).filter_map(|_| census.admit(peer, kind).ok()).collect::<Vec<_>>();
+        let seats = [UNFINISHED, "call", "tunnel", SERVER].map(fill);
+        assert_eq!(seats.each_ref().map(Vec::len), [2, 14, 0, 100]);
     }
 }

@@ -3,8 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::net::TcpStream;
-
 use crate::error::within;
 use crate::handshake::{self, Purpose, Stream};
 use crate::{Circle, Error};
@@ -16,13 +14,13 @@ const DIAL_TIMEOUT: Duration = Duration::from_secs(5);
 pub struct Dialer {
     /// What a server shows to other servers.
     pub circle: Arc<Circle>,
+    pub transport: tls::Transport,
 }
 
 impl Dialer {
     pub(crate) async fn connect(&self, address: &str, purpose: Purpose) -> Result<Box<dyn Stream>, Error> {
         within(DIAL_TIMEOUT, async {
-            let mut stream = TcpStream::connect(address).await.map_err(Error::Io)?;
-            stream.set_nodelay(true).map_err(Error::Io)?;
+            let mut stream = self.transport.dial(address).await.map_err(Error::Io)?;
             handshake::greet(&mut stream, purpose).await?;
             if let Purpose::Server(_) = purpose {
                 self.circle.enter(&mut stream).await?;

@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
+use crate::census::SERVER;
 use crate::{Error, message};
 
 const MAGIC: [u8; 8] = *b"BERTHRPC";
@@ -38,12 +39,20 @@ pub enum Lane {
 }
 
 impl Purpose {
+    /// The least that the caller's certificate must be.
+    pub(crate) fn role(self) -> tls::Role {
+        match self {
+            Self::Calls | Self::Api | Self::Tunnel(_) => tls::Role::Client,
+            Self::Server(_) => tls::Role::Server,
+        }
+    }
+
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Calls => "call",
             Self::Api => "API",
             Self::Tunnel(_) => "tunnel",
-            Self::Server(_) => "server",
+            Self::Server(_) => SERVER,
         }
     }
 }
@@ -56,11 +65,19 @@ pub(crate) async fn greet(stream: &mut impl Stream, purpose: Purpose) -> Result<
     receive::<Verdict>(stream).await?.map_err(Error::Refused)
 }
 
-pub(crate) async fn send(stream: &mut impl Stream, content: &impl Serialize) -> Result<(), Error> {
+fn frame(content: &impl Serialize) -> Result<Vec<u8>, Error> {
     let content = message::encode(content, u16::MAX.into())?;
     let length = content.len() as u16;
-    let frame = [&MAGIC[..], &VERSION.to_be_bytes(), &length.to_be_bytes(), &content].concat();
-    stream.write_all(&frame).await.map_err(Error::Io)?;
+    Ok([&MAGIC[..], &VERSION.to_be_bytes(), &length.to_be_bytes(), &content].concat())
+}
+
+/// The verdict for a caller that is refused before it has stated its purpose.
+pub(crate) fn refusal(reason: &str) -> Vec<u8> {
+    frame(&Verdict::Err(reason.to_owned())).unwrap_or_default()
+}
+
+pub(crate) async fn send(stream: &mut impl Stream, content: &impl Serialize) -> Result<(), Error> {
+    stream.write_all(&frame(content)?).await.map_err(Error::Io)?;
     stream.flush().await.map_err(Error::Io)
 }
 

@@ -21,6 +21,7 @@ mod link;
 mod listen;
 mod message;
 mod remote;
+mod room;
 mod routes;
 mod server_list;
 #[cfg(test)]
@@ -37,6 +38,7 @@ pub use handshake::Lane;
 pub use link::Link;
 pub use listen::{ForServers, Limits, Listener};
 pub use message::MAX_MESSAGE_BYTES;
+pub use room::Room;
 pub use routes::Routes;
 pub use tunnels::Tunnels;
 

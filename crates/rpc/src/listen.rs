@@ -6,13 +6,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use model::calls::Credentials;
+use tls::{Port, Transport};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 
-use crate::census::{Census, Seat};
+use crate::census::{Census, Seat, UNFINISHED};
 use crate::error::within;
 use crate::handshake::{self, Lane, Purpose, Stream, Verdict};
-use crate::{Circle, Error, Forwarded, Router, Routes, Tunnels, http2};
+use crate::{Circle, Error, Forwarded, Room, Router, Routes, Tunnels, http2};
 
 /// After a failed `accept`, which usually means that file descriptors have run out.
 const ACCEPT_DELAY: Duration = Duration::from_millis(250);
@@ -32,6 +33,7 @@ pub struct Listener {
     /// Whether these are a registered node's, so that it may open its tunnel.
     pub authenticate: Box<dyn Fn(Credentials) -> bool + Send + Sync>,
     pub limits: Limits,
+    pub transport: Transport,
     pub for_servers: ForServers,
 }
 
@@ -51,7 +53,7 @@ enum Door {
 impl Listener {
     /// Only servers may come through `serf_socket`. Dropping the future closes the ports and their connections.
     pub async fn serve(self, socket: TcpListener, serf_socket: Option<TcpListener>) -> Infallible {
-        let census = Census::new(self.limits.connections_per_address);
+        let census = Census::new(self.limits.connections_per_address, Room::of_process().rpc);
         let listener = Arc::new(self);
         let mut connections = JoinSet::new();
         loop {
@@ -62,7 +64,7 @@ impl Listener {
             };
             match accepted {
                 Ok((stream, peer)) => {
-                    connections.spawn(listener.clone().attend(stream, peer.ip(), port, census.clone()));
+                    connections.spawn(listener.clone().attend(stream, peer.ip().to_canonical(), port, census.clone()));
                 }
                 Err(error) => {
                     tracing::warn!(%error, "cannot accept an RPC connection");
@@ -72,20 +74,18 @@ impl Listener {
         }
     }
 
-    async fn attend(self: Arc<Self>, stream: TcpStream, peer: IpAddr, port: Door, census: Census) {
-        let result = match stream.set_nodelay(true) {
-            Ok(()) => self.converse(stream, peer, port, &census).await,
-            Err(error) => Err(Error::Io(error)),
-        };
-        // Port checks end here too, and a real agent logs the reason at its own end.
-        if let Err(error) = result {
+    async fn attend(self: Arc<Self>, tcp: TcpStream, peer: IpAddr, port: Door, census: Census) {
+        // Port checks end here too.
+        if let Err(error) = self.converse(tcp, peer, port, &census).await {
             tracing::debug!(%peer, %error, "closed an RPC connection");
         }
     }
 
-    async fn converse(&self, mut stream: impl Stream, peer: IpAddr, port: Door, census: &Census) -> Result<(), Error> {
+    async fn converse(&self, tcp: TcpStream, peer: IpAddr, port: Door, census: &Census) -> Result<(), Error> {
         let limit = self.limits.handshake_timeout.unwrap_or(Duration::MAX);
-        let (purpose, _seat) = within(limit, self.welcome(&mut stream, peer, port, census)).await?;
+        let Some((stream, purpose, _seat)) = within(limit, self.welcome(tcp, peer, port, census)).await? else {
+            return Ok(());
+        };
         match purpose {
             Purpose::Calls => serve_calls(stream, &self.calls).await,
             Purpose::Server(Lane::Raft | Lane::Calls) => serve_calls(stream, &self.for_servers.calls).await,
@@ -96,30 +96,36 @@ impl Listener {
         Ok(())
     }
 
+    /// `None` if the caller was refused, which is logged.
     async fn welcome(
         &self,
-        stream: &mut impl Stream,
+        mut tcp: TcpStream,
         peer: IpAddr,
         port: Door,
         census: &Census,
-    ) -> Result<(Purpose, Seat), Error> {
-        let admitted = match census.admit(peer, "unfinished") {
-            Err(reason) => Err(reason),
-            Ok(_seat) => match handshake::receive(stream).await {
-                Ok(Purpose::Calls | Purpose::Api | Purpose::Tunnel(_)) if port == Door::Serf => {
-                    Err("this is its serf port, which is for servers; clients use its RPC port".to_owned())
-                }
-                Ok(purpose) => self.admit(purpose, peer, census),
-                Err(error @ (Error::Version { .. } | Error::Decode(_))) => Err(error.to_string()),
-                Err(error) => return Err(error),
-            },
+    ) -> Result<Option<(tls::Stream, Purpose, Seat)>, Error> {
+        let note = |reason: &String| self.transport.note_refusal(Port::Rpc, peer, reason);
+        let _seat = match census.admit(peer, UNFINISHED).inspect_err(note) {
+            Ok(seat) => seat,
+            // There is no room for the handshake that telling it would take.
+            Err(_) if self.transport.is_encrypted(Port::Rpc) => return Ok(None),
+            Err(reason) => return handshake::send(&mut tcp, &Verdict::Err(reason)).await.map(|()| None),
+        };
+        let Some(mut stream) = self.transport.accept(Port::Rpc, tcp, handshake::refusal).await else { return Ok(None) };
+        let admitted = match handshake::receive(&mut stream).await {
+            Ok(Purpose::Calls | Purpose::Api | Purpose::Tunnel(_)) if port == Door::Serf => {
+                Err("this is its serf port, which is for servers; clients use its RPC port".to_owned())
+            }
+            Ok(purpose) => stream.require(purpose.role()).and_then(|()| self.admit(purpose, peer, census)),
+            Err(error @ (Error::Version { .. } | Error::Decode(_))) => Err(error.to_string()),
+            Err(error) => return Err(error),
         };
         let verdict: Verdict = admitted.as_ref().map(drop).map_err(String::clone);
-        handshake::send(stream, &verdict).await?;
+        handshake::send(&mut stream, &verdict).await?;
         if let Ok((Purpose::Server(_), _)) = admitted {
-            self.for_servers.circle.admit(stream).await?;
+            self.for_servers.circle.admit(&mut stream).await?;
         }
-        admitted.map_err(Error::Refused)
+        Ok(admitted.inspect_err(note).ok().map(|(purpose, seat)| (stream, purpose, seat)))
     }
 
     fn admit(&self, purpose: Purpose, peer: IpAddr, census: &Census) -> Result<(Purpose, Seat), String> {

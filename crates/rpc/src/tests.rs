@@ -77,6 +77,7 @@ impl Server {
         let socket = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let (address, tunnels, cancelled) = (socket.local_addr().unwrap(), Tunnels::default(), Arc::default());
         let listener = Listener {
+            transport: <_>::default(),
             calls: routes(name),
             api: api(&cancelled),
             tunnels: tunnels.clone(),

@@ -17,6 +17,8 @@ pub enum Error {
     NoLeader,
     #[error("the server has too many writes waiting; try again")]
     Overloaded,
+    #[error("{0}")]
+    Certificates(String),
     #[error("the change is larger than the limit of {} MiB", MAX_ENTRY_BYTES >> 20)]
     TooLarge,
     /// Nothing more can be written. A write that ends so may or may not have been stored.

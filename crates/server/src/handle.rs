@@ -38,6 +38,7 @@ struct Inner {
     nodes: Arc<Nodes>,
     tunnels: rpc::Tunnels,
     turns: crate::backup::Turns,
+    transport: tls::Transport,
     stopping: CancellationToken,
     storage_closed: Option<CancellationToken>,
 }
@@ -71,6 +72,7 @@ impl Server {
         settings: &config::Server,
         storage: Storage,
     ) -> Result<Self, Error> {
+        let policy = tls::Policy::load(agent, true).map_err(|error| Error::Certificates(error.to_string()))?;
         let Storage { server: id, log, snapshots, restored: (position, state), closed } = storage;
         let feed =
             Arc::new(Feed::new(state, if settings.enable_event_broker { settings.event_buffer_size } else { 0 }));
@@ -87,6 +89,7 @@ impl Server {
             nodes: nodes.clone(),
             tunnels: rpc::Tunnels::default(),
             turns: <_>::default(),
+            transport: tls::Transport::new(policy),
             stopping: CancellationToken::new(),
             storage_closed: closed,
         }));
@@ -117,9 +120,15 @@ impl Server {
                 connections_per_address: limits.rpc_max_conns_per_client,
                 handshake_timeout: limits.rpc_handshake_timeout,
             },
+            transport: self.transport(),
             for_servers: rpc::ForServers::default(),
         };
         self.spawn(listener.serve(socket, None));
+    }
+
+    /// What all its connections go through.
+    pub fn transport(&self) -> tls::Transport {
+        self.0.transport.clone()
     }
 
     /// For a node in this process.

@@ -3,13 +3,16 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use jiff::Timestamp;
 use rustls::client::WebPkiServerVerifier;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::server::ParsedCertificate;
+use rustls::sign::SingleCertAndKey;
 use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 
 use crate::unverified::AnyCertificate;
-use crate::{Error, Pem, provider};
+use crate::{Certificate, Error, Pem, provider};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -31,7 +34,7 @@ impl Outbound {
         let builder = ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
         let builder = builder.dangerous().with_custom_certificate_verifier(self.verifier()?);
         let Some((certificate, key)) = &self.identity else { return Ok(builder.with_no_client_auth()) };
-        builder.with_client_auth_cert(certificate.certificates()?, key.key()?).map_err(|error| key.unusable(error))
+        Ok(builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(certificate.with_key(key)?))))
     }
 
     /// For HTTP and HTTPS. It follows no redirect and uses no proxy, so a token goes only where it was meant to.
@@ -48,21 +51,24 @@ impl Outbound {
         if self.skip_verify {
             return Ok(Arc::new(AnyCertificate(provider())));
         }
-        let mut roots = RootCertStore::empty();
+        let (mut roots, mut pinned) = (RootCertStore::empty(), Vec::new());
         for source in &self.authorities {
             for certificate in source.certificates()? {
-                roots.add(certificate).map_err(|error| source.unusable(error))?;
+                roots.add(certificate.clone()).map_err(|error| source.unusable(error))?;
+                pinned.push(certificate);
             }
         }
         let own = WebPkiServerVerifier::builder_with_provider(roots.into(), provider()).build().ok();
         let name = |name: &String| name.clone().try_into().map_err(|_| Error::ServerName(name.clone()));
-        Ok(Arc::new(Trust { own, name: self.server_name.as_ref().map(name).transpose()? }))
+        Ok(Arc::new(Trust { own, pinned, name: self.server_name.as_ref().map(name).transpose()? }))
     }
 }
 
 #[derive(Debug)]
 struct Trust {
     own: Option<Arc<WebPkiServerVerifier>>,
+    /// A server may show one of the authorities' own certificates, as one does that has signed its own.
+    pinned: Vec<CertificateDer<'static>>,
     name: Option<ServerName<'static>>,
 }
 
@@ -90,7 +96,13 @@ impl ServerCertVerifier for Trust {
         ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
-        self.verifier()?.verify_server_cert(leaf, chain, self.name.as_ref().unwrap_or(address), ocsp, now)
+        let name = self.name.as_ref().unwrap_or(address);
+        let is_current = |it: Certificate| it.lapse(Timestamp::now()).is_none();
+        if self.pinned.iter().any(|it| **it == **leaf) && Certificate::parse(leaf).is_some_and(is_current) {
+            rustls::client::verify_server_name(&ParsedCertificate::try_from(leaf)?, name)?;
+            return Ok(ServerCertVerified::assertion());
+        }
+        self.verifier()?.verify_server_cert(leaf, chain, name, ocsp, now)
     }
 
     fn verify_tls12_signature(

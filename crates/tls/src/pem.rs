@@ -7,8 +7,10 @@ use std::path::PathBuf;
 
 use rustls::pki_types::pem::{self, PemObject};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::sign::CertifiedKey;
 
-use crate::Error;
+use crate::explain::describe;
+use crate::{Error, provider};
 
 /// The bundle of all public authorities is a twentieth of this.
 const MAX_BYTES: usize = 4 << 20;
@@ -42,6 +44,17 @@ impl Pem {
         PrivateKeyDer::from_pem_slice(self.text()?.as_bytes()).map_err(|error| match error {
             pem::Error::NoItemsFound => self.unusable("it holds no unencrypted PEM private key"),
             _ => self.unusable("its PEM text is damaged"),
+        })
+    }
+
+    /// These certificates, with the key of the first.
+    pub(crate) fn with_key(&self, key: &Self) -> Result<CertifiedKey, Error> {
+        CertifiedKey::from_der(self.certificates()?, key.key()?, &provider()).map_err(|error| match error {
+            rustls::Error::InconsistentKeys(_) => {
+                key.unusable(format_args!("the key does not match the certificate that comes first in {self:?}"))
+            }
+            rustls::Error::InvalidCertificate(_) => self.unusable(describe(&error)),
+            _ => key.unusable("the key is not RSA of 2048 to 4096 bits, ECDSA P-256 or P-384, or Ed25519"),
         })
     }
 

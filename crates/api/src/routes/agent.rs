@@ -118,6 +118,13 @@ fn shown_config(Config { agent, server, client }: &Config) -> Value {
             "Meta": client.as_ref().map(|client| &client.meta),
         },
         "ACL": {"Enabled": false},
+        "TLSConfig": {
+            "EnableHTTP": agent.tls.http,
+            "EnableRPC": agent.tls.rpc,
+            "VerifyServerHostname": agent.tls.verify_server_hostname,
+            "VerifyHTTPSClient": agent.tls.verify_https_client,
+            "RPCUpgradeMode": agent.tls.rpc_upgrade_mode,
+        },
         // There are no pages to which the CLI could link.
         "UI": {"Enabled": false, "ShowCLIHints": false},
         "Version": {

@@ -19,7 +19,7 @@ async fn connections_and_bodies_are_limited() {
     let agent = Agent::with(|config| config.agent.limits.http_max_conns_per_client = Some(1)).await;
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = listener.local_addr().unwrap();
-    tokio::spawn(agent.api.clone().serve(listener));
+    tokio::spawn(agent.api.clone().serve(listener, <_>::default()));
     let (mut first, mut second) =
         (TcpStream::connect(address).await.unwrap(), TcpStream::connect(address).await.unwrap());
     assert_eq!(status_line(&mut second, "GET /v1/jobs HTTP/1.1\r\n\r\n").await, "HTTP/1.1 429");

@@ -6,7 +6,6 @@ use std::net::SocketAddr;
 use anyhow::anyhow;
 use config::{Config, Endpoint};
 use tokio::net::{TcpListener, TcpSocket};
-use tracing::warn;
 
 /// Room for a whole fleet that connects at once. The kernel may allow less.
 const BACKLOG: u32 = 4096;
@@ -54,11 +53,6 @@ fn open(
         }
         other => other.map_err(|error| anyhow!("cannot listen on {address}: {}", explain(name, *address, &error)))?,
     };
-    if !address.ip().is_loopback() {
-        warn!(
-            "{name} listens on {address} without ACLs or TLS: whoever can reach it controls the cluster and its tasks"
-        );
-    }
     Ok(listener)
 }
 

@@ -20,6 +20,7 @@ pub struct Running {
     pub server: Option<Server>,
     pub node: Option<Node>,
     pub api: Api,
+    transport: tls::Transport,
     /// What answers requests. It ends only by a panic.
     serving: JoinSet<()>,
 }
@@ -32,7 +33,12 @@ impl Running {
             Some(server) => Some(Server::start(&config.agent, server).await.context("cannot start the server")?),
             None => None,
         };
-        let listed = || rpc::Client::remote(config.client.iter().flat_map(|client| &client.servers));
+        let transport = match &server {
+            Some(server) => server.transport(),
+            None => tls::Transport::new(tls::Policy::load(&config.agent, false)?),
+        };
+        let dialer = rpc::Dialer { transport: transport.clone(), ..<_>::default() };
+        let listed = || rpc::Client::remote_with(dialer, config.client.iter().flat_map(|client| &client.servers));
         let servers = server.as_ref().map_or_else(listed, Server::local_client);
         let node = match &config.client {
             Some(client) => Some(
@@ -43,14 +49,16 @@ impl Running {
             None => None,
         };
         let api = Api::new(Arc::new(config.clone()), server.clone(), node.clone(), servers.clone());
-        let mut agent = Self { config, server, node, api, serving: JoinSet::new() };
+        let mut agent = Self { config, server, node, api, transport, serving: JoinSet::new() };
         agent.serve(listeners, servers);
         Ok(agent)
     }
 
     fn serve(&mut self, Listeners { http, rpc }: Listeners, servers: rpc::Client) {
+        let reminders = self.transport.clone().remind();
+        self.serving.spawn(async { match reminders.await {} });
         for listener in http {
-            self.serving.spawn(self.api.clone().serve(listener));
+            self.serving.spawn(self.api.clone().serve(listener, self.transport.clone()));
         }
         if let Some((server, listener)) = self.server.as_ref().zip(rpc) {
             server.serve_rpc(listener, self.api.router());
@@ -75,7 +83,8 @@ impl Running {
         }
     }
 
-    pub fn reload(&mut self, config: Config) {
+    pub fn reload(&mut self, config: Config, policy: tls::Policy) {
+        self.transport.adopt(policy);
         if let Some((node, client)) = self.node.as_ref().zip(config.client.as_ref()) {
             node.reload(client);
         }

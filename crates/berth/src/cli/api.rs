@@ -13,7 +13,6 @@ use serde::de::DeserializeOwned;
 
 use super::layout::clean_lines;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// For a whole answer that is no stream, beyond the time that it was asked to wait.
 const ANSWER_TIMEOUT: Duration = Duration::from_mins(2);
 const MAX_ANSWER_BYTES: usize = 1 << 30;
@@ -34,6 +33,8 @@ pub struct Api {
 pub enum Error {
     #[error("cannot reach the agent at {address}: {cause}; start one, or name another with -address or NOMAD_ADDR")]
     Unreachable { address: String, cause: String },
+    #[error("no TLS connection with the agent at {address}: {cause}{}", super::trust::advice(cause))]
+    Tls { address: String, cause: String },
     #[error("{text}")]
     Refused { status: StatusCode, text: String },
 }
@@ -69,16 +70,11 @@ impl Api {
         namespace: Option<String>,
         region: Option<String>,
         token: Option<String>,
+        trust: tls::Outbound,
     ) -> Result<Self> {
-        // It fails only if a provider is there already.
-        #[allow(deprecated, reason = "reqwest wants a provider even for plain HTTP")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let http = reqwest::Client::builder()
-            .no_proxy()
-            .redirect(reqwest::redirect::Policy::none())
-            .tls_certs_only([])
-            .connect_timeout(CONNECT_TIMEOUT)
-            .user_agent(concat!("berth/", env!("CARGO_PKG_VERSION")));
+        // Files that the environment names need not be there for an address that does not use them.
+        let is_secure = base_url(&address).is_ok_and(|url| url.scheme() == "https");
+        let http = if is_secure { trust } else { tls::Outbound::default() }.http()?;
         Ok(Self { http: http.build()?, address, namespace, region, token })
     }
 
@@ -214,7 +210,10 @@ impl Request<'_> {
         if let Some(timeout) = timeout {
             request = request.timeout(timeout);
         }
-        let unreachable = |error| Error::Unreachable { address: api.name(), cause: root_cause(error) };
+        let unreachable = |error: reqwest::Error| match tls::explain(&error) {
+            Some(cause) => Error::Tls { address: api.name(), cause },
+            None => Error::Unreachable { address: api.name(), cause: root_cause(error) },
+        };
         let response = request.send().await.map_err(unreachable)?;
         let (status, path) = (response.status(), response.url().path().to_owned());
         if status.is_success() || status == StatusCode::SWITCHING_PROTOCOLS {
@@ -236,9 +235,8 @@ fn base_url(address: &str) -> Result<Url> {
     let whole = if address.contains("://") { address.to_owned() } else { format!("http://{address}") };
     let url = Url::parse(&whole).with_context(|| format!("the agent's address {address:?} is not a URL"))?;
     match url.scheme() {
-        "http" => Ok(url),
-        "https" => bail!("the address {address:?} is not supported: Berth has no TLS yet"),
-        _ => bail!("the address {address:?} is not supported: it must start with http://"),
+        "http" | "https" => Ok(url),
+        _ => bail!("the address {address:?} is not supported: it must start with http:// or https://"),
     }
 }
 
@@ -265,7 +263,7 @@ mod tests {
             ("http://[::1]:1/nomad/", "%2e%2e", "http://[::1]:1/nomad/v1/job/%252e%252e"),
             ("a:1", "..", "\"..\" is not a valid name"),
             ("a:1", "a\nb", "\"a\\nb\" is not a valid name"),
-            ("https://a", "web", "the address \"https://a\" is not supported: Berth has no TLS yet"),
+            ("https://a", "web", "https://a/v1/job/web"),
             ("http://a:b", "web", "the agent's address \"http://a:b\" is not a URL"),
         ] {
             let url = url(address, &["job".into(), name.into()]);

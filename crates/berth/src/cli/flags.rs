@@ -5,6 +5,7 @@ use std::io::{self, BufRead};
 use anyhow::{Result, bail};
 use clap::Args;
 
+use super::trust::Trust;
 use super::{Api, Cli, Style};
 use crate::console;
 
@@ -32,6 +33,8 @@ pub struct General {
     #[arg(long, global = true, hide = true)]
     no_color: bool,
     #[command(flatten)]
+    trust: Trust,
+    #[command(flatten)]
     unsupported: Unsupported,
 }
 
@@ -44,18 +47,6 @@ struct Unsupported {
     ui: bool,
     #[arg(long, global = true, hide = true)]
     force_color: bool,
-    #[arg(long, global = true, hide = true)]
-    ca_cert: Option<String>,
-    #[arg(long, global = true, hide = true)]
-    ca_path: Option<String>,
-    #[arg(long, global = true, hide = true)]
-    client_cert: Option<String>,
-    #[arg(long, global = true, hide = true)]
-    client_key: Option<String>,
-    #[arg(long, global = true, hide = true)]
-    tls_server_name: Option<String>,
-    #[arg(long, global = true, hide = true)]
-    tls_skip_verify: bool,
 }
 
 impl General {
@@ -64,7 +55,7 @@ impl General {
         let setting = |flag: Option<String>, name| setting(flag, name, |name| std::env::var(name).ok());
         let address = setting(self.address, "ADDR").unwrap_or_else(|| DEFAULT_ADDRESS.to_owned());
         let (namespace, region) = (setting(self.namespace, "NAMESPACE"), setting(self.region, "REGION"));
-        let api = Api::new(address, namespace, region, setting(self.token, "TOKEN"))?;
+        let api = Api::new(address, namespace, region, setting(self.token, "TOKEN"), self.trust.resolve(setting)?)?;
         Ok(Cli { api, style: Style::of_terminal(self.verbose) })
     }
 }
@@ -76,16 +67,9 @@ fn setting(flag: Option<String>, name: &str, env: impl Fn(&str) -> Option<String
 
 impl Unsupported {
     fn refuse(&self) -> Result<()> {
-        const NO_TLS: &str = "Berth has no TLS yet";
         refuse(self.go_template.is_some(), "-t", "Berth has no Go templates yet; use -json")?;
         refuse(self.ui, "-ui", "Berth has no web UI yet")?;
-        refuse(self.force_color, "-force-color", "Berth's output has no color")?;
-        refuse(self.ca_cert.is_some(), "-ca-cert", NO_TLS)?;
-        refuse(self.ca_path.is_some(), "-ca-path", NO_TLS)?;
-        refuse(self.client_cert.is_some(), "-client-cert", NO_TLS)?;
-        refuse(self.client_key.is_some(), "-client-key", NO_TLS)?;
-        refuse(self.tls_server_name.is_some(), "-tls-server-name", NO_TLS)?;
-        refuse(self.tls_skip_verify, "-tls-skip-verify", NO_TLS)
+        refuse(self.force_color, "-force-color", "Berth's output has no color")
     }
 }
 

@@ -44,8 +44,7 @@ pub(crate) const ROOT: &[Key] = &[
 
 const LIMITS: &[Key] = &[
     at_start("http_max_conns_per_client rpc_max_conns_per_client", NUMBER).always(),
-    at_start("rpc_handshake_timeout", Duration),
-    idle("https_handshake_timeout", Duration),
+    at_start("https_handshake_timeout rpc_handshake_timeout", Duration),
 ];
 
 const UI: &[Key] = &[
@@ -65,9 +64,10 @@ const ACL: &[Key] = &[
 ];
 
 const TLS: &[Key] = &[
-    lacks("http rpc", Bool, "TLS"),
-    idle("ca_file cert_file key_file tls_cipher_suites tls_min_version", Text),
-    idle("rpc_upgrade_mode verify_https_client verify_server_hostname tls_prefer_server_cipher_suites", Bool),
+    live("http rpc rpc_upgrade_mode verify_https_client verify_server_hostname", Bool),
+    live("ca_file cert_file key_file tls_cipher_suites", Text),
+    live("tls_min_version", Choice(&["tls10", "tls11", "tls12", "tls13"])),
+    idle("tls_prefer_server_cipher_suites", Bool),
 ];
 
 const AUTOPILOT: &[Key] = &[

@@ -23,6 +23,7 @@ pub(super) fn client(table: &Table, data_dir: &Path, machine: &mut Machine) -> C
         node_pool: table.text("client.node_pool").unwrap_or(default.node_pool),
         meta: table.map("client.meta").unwrap_or_default(),
         no_host_uuid: table.bool("client.no_host_uuid").unwrap_or(default.no_host_uuid),
+        serves_https: table.is_on("tls.http"),
         disable_remote_exec: table.is_on("client.disable_remote_exec"),
         network: network(table, machine),
         resources: Resources {

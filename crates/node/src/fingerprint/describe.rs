@@ -81,6 +81,7 @@ pub fn describe(
         class: client.node_class.clone(),
         pool: client.node_pool.clone(),
         http_addr,
+        serves_https: client.serves_https,
         attributes,
         meta,
         total,

@@ -8,6 +8,7 @@ mod liveness;
 mod reports;
 mod validate;
 mod variables;
+mod vetting;
 
 use std::sync::Arc;
 use std::time::Duration;

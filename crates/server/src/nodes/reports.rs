@@ -7,7 +7,7 @@ use model::calls::{Denied, ReportAllocs};
 use state::{Command, NodeReports};
 use tokio::sync::{mpsc, oneshot};
 
-use super::{Nodes, identify, validate};
+use super::{Nodes, identify, validate, vetting};
 use crate::Error;
 use crate::budget::{Budget, Share};
 use crate::raft::Consensus;
@@ -24,12 +24,17 @@ impl Nodes {
             return Err(Denied::MustRegister);
         }
         let (mut accepted, mut bytes, mut verdict) = (Vec::new(), 0, Ok(()));
-        for (id, report) in reports {
+        for (id, mut report) in reports {
             // The node may not have heard yet that the allocation was collected.
             let Some(alloc) = state.alloc(&id) else { continue };
             match validate::encoded_size(&report).map_err(Denied::Invalid)? {
                 _ if alloc.node != from.node => verdict = Err(format!("allocation {id} is on another node")),
                 size @ ..=MAX_REPORT_BYTES => {
+                    if vetting::keep_declared(alloc, &mut report.services) > 0 {
+                        self.reports
+                            .log
+                            .warn(format!("allocation {id} reports a service that its job does not declare"));
+                    }
                     bytes += size;
                     accepted.push((id, report));
                 }
@@ -47,6 +52,7 @@ impl Nodes {
 pub(crate) struct ReportQueue {
     sender: mpsc::UnboundedSender<Waiting>,
     budget: Budget,
+    log: tls::Throttle,
 }
 
 struct Waiting {
@@ -68,7 +74,7 @@ impl ReportQueue {
                 callers.into_iter().for_each(|caller| drop(caller.send(result.clone())));
             }
         };
-        (Self { sender, budget: Budget::default() }, writer)
+        (Self { sender, budget: Budget::default(), log: <_>::default() }, writer)
     }
 
     async fn store(&self, reports: NodeReports, bytes: usize) -> Result<(), Denied> {

@@ -24,6 +24,20 @@ async fn run_job(server: &Server, count: u32) -> Vec<AllocId> {
     state.allocs().map(|alloc| alloc.id).collect()
 }
 
+async fn run_services(server: &Server, names: &[&str], tags: &[&str]) -> AllocId {
+    let tags: Vec<_> = tags.iter().map(ToString::to_string).collect();
+    let service = |name: &&str| Service {
+        name: (*name).into(),
+        tags: tags.clone(),
+        provider: Provider::Native,
+        ..<_>::default()
+    };
+    let mut job = job(1);
+    job.groups[0].services = names.iter().map(service).collect();
+    server.write(job.into()).await.unwrap();
+    until(server, Table::Allocs, |state| state.allocs().len() == 1).await.allocs().next().unwrap().id
+}
+
 async fn watch(client: &rpc::Client, node: u128, after: Index, wait: Duration) -> Assignments {
     client.call(&WatchAllocs { from: credentials(node), after, wait }).await.unwrap().unwrap()
 }
@@ -67,6 +81,38 @@ async fn a_node_speaks_only_for_itself() {
     assert_eq!(foreign, Err(Denied::Invalid(format!("allocation {alloc} is on another node"))));
     assert_eq!(client.call(&Heartbeat { from: credentials(3) }).await.unwrap(), Err(Denied::MustRegister));
     assert_eq!(server.state(), before);
+}
+
+#[tokio::test]
+async fn a_node_lists_only_the_services_that_the_job_declares() {
+    let (server, client) = cluster(config::Server::default()).await;
+    let alloc =
+        run_services(&server, &["web", "${NOMAD_JOB_ID}-db", "a-${meta.x}-b-${attr.y}"], &["dc=${node.datacenter}"])
+            .await;
+    let (own, foreign) = (format!("_nomad-task-{alloc}-x"), format!("_nomad-task-{}-x", AllocId::from(9)));
+    for (id, name, tags, copies, listed) in [
+        (&own, "web", "dc=1", 1, 1),
+        (&own, "work-db", "dc=", 1, 1),
+        (&own, "a-1-b-2", "dc=1", 1, 1),
+        (&own, "a-1-c-2", "dc=1", 1, 0),
+        (&own, "bank", "dc=1", 1, 0),
+        (&own, "bank-db", "dc=1", 1, 0),
+        (&own, "web", "host=bank", 1, 0),
+        (&own, "web", "dc=1 host=bank", 1, 0),
+        (&foreign, "web", "dc=1", 1, 0),
+        (&own, "web", "dc=1", 100, 3),
+    ] {
+        let tags = tags.split(' ').map(Into::into).collect();
+        let services = vec![ServiceInstance { id: id.clone(), name: name.into(), tags, ..<_>::default() }; copies];
+        let reports = vec![(alloc, Report { status: ClientStatus::Running, services, ..Report::default() })];
+        client.call(&ReportAllocs { from: credentials(1), reports }).await.unwrap().unwrap();
+        assert_eq!(server.state().alloc(&alloc).unwrap().report.services.len(), listed, "{name}");
+    }
+}
+
+#[test]
+fn a_nodes_secret_cannot_be_printed() {
+    assert!(format!("{:?}", credentials(1)).ends_with("secret: NodeSecret(..) }"));
 }
 
 #[tokio::test]
@@ -148,13 +194,17 @@ async fn a_restarted_server_takes_heartbeats_at_once() {
 #[tokio::test]
 async fn a_catalog_watch_waits_for_its_own_service_in_its_own_namespace() {
     let (server, client) = cluster(config::Server::default()).await;
-    let alloc = run_job(&server, 1).await[0];
+    let alloc = run_services(&server, &["web", "other"], &[]).await;
     let ask = async |node, known, wait| {
         let (namespace, query) = (DEFAULT_NAMESPACE.to_owned(), CatalogQuery::Service("web".into()));
         client.call(&WatchCatalog { from: credentials(node), namespace, query, known, wait }).await.unwrap()
     };
     let offer = async |name: &str| {
-        let services = vec![ServiceInstance { id: name.into(), name: name.into(), ..ServiceInstance::default() }];
+        let services = vec![ServiceInstance {
+            id: format!("_nomad-task-{alloc}-{name}"),
+            name: name.into(),
+            ..ServiceInstance::default()
+        }];
         let reports = vec![(alloc, Report { status: ClientStatus::Running, services, ..Report::default() })];
         client.call(&ReportAllocs { from: credentials(1), reports }).await.unwrap().unwrap();
     };

@@ -198,7 +198,7 @@ impl From<&model::Node> for Node {
             node_class: stub.node_class,
             node_pool: stub.node_pool,
             http_addr: info.http_addr.clone(),
-            tls_enabled: false,
+            tls_enabled: info.serves_https,
             attributes: info.attributes.clone(),
             meta: info.meta.clone(),
             links: Labels::new(),

@@ -1,6 +1,7 @@
 //! `berth agent`: runs a server, a client or both until a signal ends it.
 
 mod args;
+mod consul;
 mod exposure;
 mod listen;
 mod log;

@@ -1,5 +1,6 @@
-//! Health checks for services.
+//! Health checks for services, and their place in other systems.
 
+pub mod consul;
 mod grpc_probe;
 mod http_probe;
 mod monitor;

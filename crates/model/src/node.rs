@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{HOST_MODE, Index, Labels, NodeId, NodeSecret, Resources, Timestamp};
 
+/// The node's address on the default network.
+pub const IP_ATTRIBUTE: &str = "unique.network.ip-address";
+
 /// A node's own account of what it has and can do.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct NodeInfo {

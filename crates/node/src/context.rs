@@ -14,6 +14,7 @@ use tokio::sync::{Notify, Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use crate::consul::Consul;
 use crate::driver_set::DriverSet;
 use crate::env::Surroundings;
 use crate::gc::Collector;
@@ -46,6 +47,7 @@ pub struct Context {
     pub networks: Networks,
     pub roster: Roster,
     pub feeds: Feeds,
+    pub consul: Consul,
     pub collector: Collector,
     pub rpc: rpc::Client,
     pub uplinks: discovery::Uplinks,

@@ -33,6 +33,8 @@ pub enum StartError {
     Version { path: PathBuf, found: u32 },
     #[error("cannot read the host's network interfaces: {0}")]
     Network(io::Error),
+    #[error("cannot use the consul block: {0}")]
+    Consul(#[from] discovery::consul::SetupError),
     #[error(transparent)]
     Attachments(#[from] network::Error),
     #[error(transparent)]

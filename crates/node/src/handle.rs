@@ -98,6 +98,7 @@ impl Node {
         if *context.reunions.borrow() > 0 {
             let _ = timeout(FLUSH_TIMEOUT, context.outbox.emptied()).await;
         }
+        context.consul.flush().await;
         if stop_tasks {
             gc::collect_all(context).await;
         }

@@ -4,6 +4,7 @@
 //! gives each allocation a `runner`. A runner decides nothing: it writes down what `life` decides, and carries it out.
 
 mod backoff;
+mod consul;
 mod context;
 mod driver_set;
 mod env;

@@ -8,6 +8,7 @@ use network::Networks;
 use parking_lot::Mutex;
 use tokio::sync::{Semaphore, watch};
 
+use crate::consul::{self, Consul};
 use crate::context::{Context, MAX_SETUPS_AT_ONCE, blocking, now};
 use crate::driver_set::DriverSet;
 use crate::error::StartError;
@@ -28,9 +29,10 @@ pub async fn start(
     let state_dir = client.state_dir.clone();
     let (store, Found { records, mut strays }) = blocking(move || Store::open(&state_dir)).await?;
     let networks = Networks::start(networking::settings(&client, &store.dir)).await?;
+    let consul = Consul::new(agent, &store.dir)?;
     let (context, meta, attached) = blocking(move || {
         let (meta, attached) = (DynamicMeta::load(&store.dir)?, networks.attached()?);
-        Ok::<_, StartError>((Arc::new(context(region, client, rpc, store, networks)?), meta, attached))
+        Ok::<_, StartError>((Arc::new(context(region, client, rpc, store, networks, consul)?), meta, attached))
     })
     .await?;
     strays.extend(attached.into_iter().map(AllocId).filter(|&id| records.iter().all(|known| known.alloc.id != id)));
@@ -43,8 +45,10 @@ pub async fn start(
     }
     let running = records.iter().filter(|record| record.life.admitted && !record.life.has_ended());
     let published = running.flat_map(|record| fingerprint::published(&record.alloc)).collect();
+    let keeper = consul::find(&context).await;
     Surveyor::start(&context, agent, own, published, meta.current.subscribe()).await?;
     context.roster.restore(&context, records);
+    context.spawn(keeper);
     context.spawn(gc::run(context.clone()));
     let tended = context.clone();
     context.spawn(async move { tended.drivers.tend().await });
@@ -58,6 +62,7 @@ fn context(
     rpc: rpc::Client,
     store: Store,
     networks: Networks,
+    consul: Consul,
 ) -> Result<Context, StartError> {
     let credentials = identity::load(&store.dir, client.no_host_uuid)?;
     Ok(Context {
@@ -73,6 +78,7 @@ fn context(
         store,
         networks,
         rpc,
+        consul,
         info: <_>::default(),
         addresses: <_>::default(),
         rescan: <_>::default(),

@@ -3,6 +3,7 @@
 //! Rendering never blocks. It tells which queries it made, and the caller renders again when their answers change.
 
 mod budget;
+mod consul_query;
 pub mod env_file;
 mod error;
 mod functions;
@@ -18,6 +19,7 @@ mod value;
 use std::collections::BTreeSet;
 
 pub use budget::{MAX_TEMPLATE_BYTES, MAX_VALUE_BYTES};
+pub use consul_query::{ConsulQuery, ConsulTopic};
 pub use error::{Cause, Error};
 pub use source::{Answer, Instance, Query, Source, Variable};
 

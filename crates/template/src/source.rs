@@ -5,6 +5,8 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use crate::ConsulQuery;
+
 /// A template's view of the world. The errors are causes in words.
 pub trait Source {
     /// One of the task's variables, or a fact about its node such as `attr.kernel.name`.
@@ -35,10 +37,7 @@ pub enum Query {
         prefix: String,
         namespace: Option<String>,
     },
-    Consul {
-        function: String,
-        args: Vec<String>,
-    },
+    Consul(ConsulQuery),
     Vault {
         function: String,
         args: Vec<String>,
@@ -52,7 +51,7 @@ pub enum Answer {
     Services(BTreeMap<String, Vec<String>>),
     /// The one that was asked for, if it exists; or those under a prefix, without their items.
     Variables(Vec<Variable>),
-    /// What a Consul or Vault function returns.
+    /// Consul's answer, or what a Vault function returns.
     Document(serde_json::Value),
 }
 
@@ -94,8 +93,9 @@ impl fmt::Display for Query {
             Self::Services => write!(out, "nomadServices"),
             Self::Variable { path, namespace } => write!(out, "nomadVar {:?}", within(path, namespace)),
             Self::Variables { prefix, namespace } => write!(out, "nomadVarList {:?}", within(prefix, namespace)),
+            Self::Consul(query) => query.fmt(out),
             // Further arguments may be secrets to write.
-            Self::Consul { function, args } | Self::Vault { function, args } => match args.first() {
+            Self::Vault { function, args } => match args.first() {
                 Some(subject) => write!(out, "{function} {subject:?}"),
                 None => write!(out, "{function}"),
             },

@@ -32,6 +32,8 @@ pub struct Map {
     pub entries: RefCell<Entries>,
     /// The variable's metadata, if these are a variable's items.
     pub variable: Option<Rc<Record>>,
+    /// It holds only strings, so a key that it lacks gives an empty one.
+    pub is_of_text: bool,
 }
 
 /// A Go struct.
@@ -58,7 +60,11 @@ impl Map {
 
     /// What a key that it lacks gives.
     pub fn zero(&self) -> Value {
-        if self.variable.is_some() { Value::item("", "") } else { Value::Nil }
+        match self.variable {
+            Some(_) => Value::item("", ""),
+            None if self.is_of_text => "".into(),
+            None => Value::Nil,
+        }
     }
 
     pub fn copy(&self) -> Entries {
@@ -169,7 +175,7 @@ from! {
     &str => |text| Value::Text(Rc::from(text));
     String => |text| Value::Text(Rc::from(text));
     Vec<u8> => |bytes| String::from_utf8(bytes).map_or_else(|raw| Value::Bytes(raw.into_bytes().into()), Value::from);
-    Entries => |entries| Value::Map(Rc::new(Map { entries: RefCell::new(entries), variable: None }));
+    Entries => |entries| Value::Map(Rc::new(Map { entries: RefCell::new(entries), ..Map::default() }));
 }
 
 impl<T: Into<Value>> FromIterator<T> for Value {

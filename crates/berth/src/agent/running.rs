@@ -26,8 +26,9 @@ pub struct Running {
 }
 
 impl Running {
-    pub async fn start(config: Config, listeners: Listeners) -> anyhow::Result<Self> {
+    pub async fn start(mut config: Config, listeners: Listeners) -> anyhow::Result<Self> {
         allow_more_open_files();
+        super::consul::settle(&mut config.agent.consul).await?;
         let own_ports = listeners.addresses()?;
         let server = match &config.server {
             Some(server) => Some(Server::start(&config.agent, server).await.context("cannot start the server")?),
@@ -83,8 +84,9 @@ impl Running {
         }
     }
 
-    pub fn reload(&mut self, config: Config, policy: tls::Policy) {
+    pub fn reload(&mut self, mut config: Config, policy: tls::Policy) {
         self.transport.adopt(policy);
+        config.agent.consul.builtin = self.config.agent.consul.builtin;
         if let Some((node, client)) = self.node.as_ref().zip(config.client.as_ref()) {
             node.reload(client);
         }

@@ -21,6 +21,8 @@ pub fn berth(args: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_berth"));
     command.args(args).current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../..")).stdin(Stdio::null());
     command.env_clear().env("PATH", "/usr/bin:/bin");
+    // Whatever Consul this machine has stays out of it.
+    command.env("CONSUL_HTTP_ADDR", "unix:///dev/null");
     command
 }
 

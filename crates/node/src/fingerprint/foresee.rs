@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr};
 
-use model::{NodeId, NodeInfo, Timestamp};
+use model::{Feature, NodeId, NodeInfo, Timestamp};
 use network::{Address, Host, Interface, Support};
 
 use super::describe::{self, Constants};
@@ -32,6 +32,7 @@ pub async fn foresee(agent: &config::Agent, client: &config::Client) -> NodeInfo
     let served = |mode: &str| (mode.to_owned(), Support::Served { own_address: false, addresses: None });
     networking::describe(&mut info, ["bridge", "none"].map(served).into());
     info.attributes.retain(|name, _| name == "kernel.name");
+    info.features.extend((agent.consul.builtin || agent.consul.is_expected).then(|| Feature::Consul.to_string()));
     info
 }
 

@@ -14,6 +14,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use model::IP_ATTRIBUTE;
 use model::NodeInfo;
 use network::Host;
 use ports::{HostNetwork, PortGrant, PortOffer};
@@ -30,9 +31,6 @@ use crate::context::{Context, blocking, now};
 use crate::error::StartError;
 use crate::meta::{NodeMeta, Overrides};
 use crate::networking;
-
-/// The node's address on the default network.
-pub const IP_ATTRIBUTE: &str = "unique.network.ip-address";
 
 /// How often the host's sockets are read. It also bounds how often their churn makes the node register.
 const SCAN_EVERY: Duration = Duration::from_secs(5);
@@ -76,6 +74,7 @@ impl Surveyor {
     async fn run(mut self) {
         let mut next_scan = Instant::now() + SCAN_EVERY;
         let mut cni = self.context.networks.cni_changes();
+        let mut consul = self.context.consul.attributes.subscribe();
         loop {
             let mut scan = None;
             tokio::select! {
@@ -85,6 +84,7 @@ impl Surveyor {
                 Ok(()) = self.config.changed() => {}
                 Ok(()) = self.meta.changed() => {}
                 Ok(()) = cni.changed() => {}
+                Ok(()) = consul.changed() => {}
             }
             if let Some(patient) = scan {
                 let mut running = self.context.roster.all();
@@ -115,6 +115,7 @@ impl Surveyor {
         let meta = NodeMeta::new(&client.meta, &self.meta.borrow_and_update()).effective;
         let ports = offer::offer(&client, &host, self.listeners.current.clone());
         let mut info = describe::describe(&self.constants, &client, meta, drivers, ports);
+        self.context.consul.describe(&mut info);
         let networks = self.context.networks.clone();
         networking::describe(&mut info, blocking(move || networks.modes()).await);
         let plugins = self.context.networks.plugins().into_iter();

@@ -4,6 +4,7 @@ mod admit;
 mod artifacts;
 mod catalog;
 mod checks;
+mod consul;
 mod handle;
 mod launch;
 mod progress;
@@ -20,7 +21,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use drivers::{DriverError, Exit};
-use model::{Allocation, Provider, Report, Timestamp};
+use model::{Allocation, Report, Timestamp};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinSet;
 
@@ -29,6 +30,7 @@ pub use self::artifacts::{MAX_FETCHES_AT_ONCE, owner};
 use self::catalog::Catalog;
 pub use self::catalog::Offer;
 pub use self::checks::{CheckReport, CheckStatus};
+use self::consul::Enlistment;
 pub use self::handle::{Handle, Restart, Tally, TaskView, View};
 use self::handle::{Process, Reply, Request, Wanted};
 use self::launch::LaunchError;
@@ -59,6 +61,7 @@ struct Runner {
     tether: Tether,
     runs: BTreeMap<String, Run>,
     catalog: Catalog,
+    enlistment: Enlistment,
     followers: Followers,
     reported: Option<Arc<Report>>,
     /// Until the servers have stored `reported`.
@@ -109,6 +112,7 @@ fn spawn(context: &Arc<Context>, alloc: Arc<Allocation>, life: Life, saved: Opti
         gate: Gate::Idle,
         tether: Tether::default(),
         runs: BTreeMap::new(),
+        enlistment: Enlistment::new(&context.consul),
         followers: Followers::default(),
         reported: None,
         receipt: None,
@@ -140,6 +144,7 @@ impl Runner {
             self.drive_tasks();
             self.report();
             self.show();
+            self.tell_consul();
             if self.view.borrow().settled.is_some() {
                 break;
             }
@@ -162,6 +167,7 @@ impl Runner {
             self.resolve_services();
         }
         self.restart_for_checks();
+        self.hear_consul();
         let splay_end = self.hear_templates();
         self.monitor_checks();
 
@@ -181,7 +187,7 @@ impl Runner {
             max_kill_timeout: config.max_kill_timeout,
             last_contact: contact.at,
             lease_end: contact.at + contact.ttl,
-            listed: self.catalog.listed(&self.alloc),
+            listed: &(self.catalog.listed(&self.alloc) | &self.enlistment.listed),
             checks_passing_since,
         });
         self.monitor_checks();
@@ -215,7 +221,7 @@ impl Runner {
             return;
         }
         let mut offers = self.catalog.offers(&self.life);
-        offers.retain(|offer| offer.listing.service.provider == Provider::Native);
+        offers.retain(|offer| !self.is_for_consul(offer));
         let report = self.life.report(offers.iter().map(Offer::instance).collect());
         if self.reported.as_deref() == Some(&report) {
             return;
@@ -275,6 +281,7 @@ impl Runner {
             }
             Some((task, message)) = progress::next(self.runs.iter_mut()) => self.driver_said(&task, &message),
             () = self.catalog.changed() => {}
+            () = self.enlistment.changed() => {}
             () = self.followers.news.notified() => {}
             Some(news) = self.tether.repair_news() => self.life.note(&event::plain("Network", news, now())),
             Ok(()) = self.wanted.changed() => {}

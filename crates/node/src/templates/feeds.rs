@@ -47,8 +47,15 @@ impl Default for Feeds {
 /// The feed ends when its last receiver is dropped. A new receiver has seen nothing yet.
 pub(super) fn subscribe(subject: &Subject, query: &Query) -> Result<watch::Receiver<Fed>, TemplateError> {
     let Subject { context, alloc, task, .. } = subject;
-    let reader = matches!(query, Query::Variable { .. } | Query::Variables { .. }).then(|| (alloc.id, task.clone()));
-    let key = Key { namespace: alloc.job_key().namespace.to_string(), reader, query: query.clone() };
+    let reads_variables = match query {
+        Query::Consul(query) => context.consul.builtin && query.topic.is_of_keys(),
+        _ => matches!(query, Query::Variable { .. } | Query::Variables { .. }),
+    };
+    let reader = reads_variables.then(|| (alloc.id, task.clone()));
+    open(context, Key { namespace: alloc.job_key().namespace.to_string(), reader, query: query.clone() })
+}
+
+pub(super) fn open(context: &Arc<Context>, key: Key) -> Result<watch::Receiver<Fed>, TemplateError> {
     let mut open = context.feeds.open.lock();
     if let Some(feed) = open.get(&key) {
         let mut receiver = feed.subscribe();

@@ -12,7 +12,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 
 use super::feeds::{self, Fed};
 use super::file::{Answers, Attempt, File};
-use super::{Board, Start, Subject, TemplateError};
+use super::{Board, Start, Subject, TemplateError, consul};
 use crate::context::{blocking, now};
 use crate::life::{Digests, event};
 
@@ -215,7 +215,10 @@ impl Follower {
     fn tell_of_waiting(&mut self) {
         let explain = |query: &Query| match self.feeds.get(query).map(|feed| feed.borrow().clone()) {
             Some(Fed::Unknown(reason)) => format!("{query} ({reason})"),
-            _ => format!("{query} (no such variable)"),
+            _ => match query {
+                Query::Consul(asked) => format!("{query} ({})", consul::lack(&self.subject.context, asked)),
+                _ => format!("{query} (no such variable)"),
+            },
         };
         let missing: BTreeSet<_> = self.entries.iter().flat_map(|entry| &entry.missing).collect();
         let waits = missing.into_iter().map(explain).collect::<Vec<_>>().join(", ");

@@ -3,6 +3,7 @@
 //! Each task with templates has a `follower` that outlasts its restarts. It gets data from the node's `feeds`, works on
 //! each `file`, and posts what the runner must record or do on a [`Board`].
 
+mod consul;
 mod feeds;
 mod file;
 mod follower;

@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use model::calls::{ListVariables, ReadVariable, WatchCatalog};
 use model::{AllocId, Catalog, CatalogInstance, CatalogQuery, Labels, VariableMeta};
-use template::{Answer, Instance, Query, Variable};
+use template::{Answer, ConsulQuery, Instance, Query, Variable};
 use tokio::sync::watch;
 
+use super::consul;
 use super::feeds::{Fed, Key};
 use crate::backoff::Backoff;
 use crate::context::Context;
@@ -19,6 +20,8 @@ const TIMEOUT: Duration = WAIT.saturating_add(Duration::from_secs(30));
 /// A query that the servers can answer.
 enum Question {
     Catalog(CatalogQuery),
+    /// Only where Berth stands in for Consul.
+    Consul(ConsulQuery),
     Variable((AllocId, String), String),
     Variables((AllocId, String), String),
 }
@@ -34,12 +37,12 @@ fn question(Key { namespace, reader, query }: &Key) -> Result<Question, String> 
         Query::Services => Ok(Question::Catalog(CatalogQuery::Services)),
         Query::Variable { path, namespace } => Ok(Question::Variable(reader(namespace)?, path.clone())),
         Query::Variables { prefix, namespace } => Ok(Question::Variables(reader(namespace)?, prefix.clone())),
-        Query::Consul { .. } => Err("Berth does not read from Consul; use nomadService or nomadVar".to_owned()),
+        Query::Consul(query) => Ok(Question::Consul(query.clone())),
         Query::Vault { .. } => Err("Berth does not read from Vault; use nomadVar".to_owned()),
     }
 }
 
-fn publish(feed: &watch::Sender<Fed>, news: Fed) {
+pub(super) fn publish(feed: &watch::Sender<Fed>, news: Fed) {
     feed.send_if_modified(|fed| {
         let is_news = *fed != news && !matches!((&fed, &news), (Fed::Known(_), Fed::Unknown(_)));
         if is_news {
@@ -50,7 +53,14 @@ fn publish(feed: &watch::Sender<Fed>, news: Fed) {
 }
 
 /// Returns only if the query can never be answered.
-pub async fn follow(context: &Context, key: &Key, feed: &watch::Sender<Fed>) {
+pub async fn follow(context: &Arc<Context>, key: &Key, feed: &watch::Sender<Fed>) {
+    if let Query::Consul(query) = &key.query {
+        if !context.consul.builtin {
+            return consul::follow(context, query, feed).await;
+        } else if query.topic.is_of_keys() {
+            return consul::variables::follow(context, key, query, feed).await;
+        }
+    }
     let question = match question(key) {
         Ok(question) => question,
         Err(reason) => return publish(feed, Fed::Unknown(reason)),
@@ -97,7 +107,15 @@ async fn ask(
             call(context, &watch, TIMEOUT).await?.map(|(version, catalog)| match catalog {
                 Catalog::Instances(all) => (version, Answer::Instances(all.into_iter().map(instance).collect())),
                 Catalog::Services(tags) => (version, Answer::Services(tags)),
+                Catalog::Nodes(_) => (version, Answer::Instances(Vec::new())),
             })
+        }
+        Question::Consul(asked) => {
+            let node = context.info();
+            let query = CatalogQuery::Consul(consul::catalog::view(asked, &node.name));
+            let watch = WatchCatalog { from, namespace: namespace.to_owned(), query, known, wait };
+            let answer = |catalog| Answer::Document(consul::catalog::document(asked, &node.name, catalog));
+            call(context, &watch, TIMEOUT).await?.map(|(version, catalog)| (version, answer(catalog)))
         }
         Question::Variable((alloc, task), path) => {
             let read = ReadVariable { from, alloc: *alloc, task: task.clone(), path: path.clone(), after, wait };

@@ -123,8 +123,9 @@ impl Refusal {
             Self::Driver(name) => describe_driver(name, info, on),
             Self::NetworkMode(mode) => describe_mode(mode, info, on),
             Self::Feature(Feature::Consul) => format!(
-                "the job has a service with the Consul provider, which is the default, but {on} cannot register with \
-                 Consul; set provider = \"nomad\" in the service"
+                "the job has a service with the Consul provider, which is the default, but {on} has found no Consul; \
+                 set consul {{ builtin = true }} on the client to run it unchanged on Berth's catalog, or start a \
+                 Consul agent there, or set provider = \"nomad\" in the service"
             ),
             Self::Feature(feature) => {
                 format!("the job uses {feature}, which is not supported on {on}; remove it from the job")
@@ -185,6 +186,9 @@ fn describe_constraint(constraint: &Constraint, found: Option<&str>, node: &Node
     let fix = || "change the constraint, or the node".to_owned();
     let (fact, fix) = match found {
         Some(found) => (format!("is {found:?}"), fix()),
+        None if attribute == "${attr.consul.version}" => {
+            ("is not set".to_owned(), "start a Consul agent there, or set consul { builtin = true }".to_owned())
+        }
         None => {
             let references = |kind: &'static str, labels: &Labels| -> Vec<_> {
                 labels.keys().map(|key| format!("${{{kind}.{key}}}")).collect()

@@ -2,6 +2,7 @@
 
 mod assignments;
 mod catalog;
+mod consul;
 mod identities;
 mod leases;
 mod liveness;

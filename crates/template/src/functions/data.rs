@@ -15,9 +15,6 @@ use crate::{Answer, Instance, Query, Variable};
 
 const MAX_QUERY_BYTES: usize = 1024;
 
-const CONSUL: &str = "caLeaf caRoots connect datacenters exportedServices importedServices key keyExists keyOrDefault ls \
-                      node nodes partitions peerings safeLs safeTree service services tree";
-
 pub const ALL: &[Function] = &[
     reads("env", 1..=1, |c| Ok(c.machine.source.env(c.text(0)?).unwrap_or_default().into())),
     reads("envOrDefault", 2..=2, |c| Ok(c.machine.source.env(c.text(0)?).map_or(c.text(1)?.into(), Value::from))),
@@ -30,7 +27,6 @@ pub const ALL: &[Function] = &[
     computes("nomadVar", 1..=1, variable),
     computes("nomadVarList nomadVarListSafe", 0..=1, variable_list),
     reads("nomadVarExists", 1..=1, |c| Ok((!variables(c, &one_variable(c)?)?.is_empty()).into())),
-    reads(CONSUL, 0..=MANY, |c| document(c, &Query::Consul { function: c.name.to_owned(), args: texts(c) })),
     reads("secret secrets pkiCert", 0..=MANY, |c| {
         document(c, &Query::Vault { function: c.name.to_owned(), args: texts(c) })
     }),
@@ -47,7 +43,7 @@ fn must_env(call: &mut Call) -> Result<Value> {
 }
 
 /// Without an answer the rendering goes on, to learn what else it needs.
-fn ask(call: &mut Call, query: &Query) -> Result<Option<Arc<Answer>>> {
+pub(super) fn ask(call: &mut Call, query: &Query) -> Result<Option<Arc<Answer>>> {
     let machine = &mut *call.machine;
     if query.to_string().len() > MAX_QUERY_BYTES {
         return Err(Cause::Limit(MAX_QUERY_BYTES, "bytes in a query"));
@@ -66,7 +62,6 @@ fn ask(call: &mut Call, query: &Query) -> Result<Option<Arc<Answer>>> {
 fn document(call: &mut Call, query: &Query) -> Result<Value> {
     Ok(match ask(call, query)?.as_deref() {
         Some(Answer::Document(document)) => json::value(document, true),
-        _ if matches!(call.name, "key" | "keyOrDefault") => "".into(),
         _ => Value::Nil,
     })
 }
@@ -178,7 +173,7 @@ fn required(call: &mut Call, query: Query) -> Result<Vec<Variable>> {
 fn variable(call: &mut Call) -> Result<Value> {
     let found = required(call, one_variable(call)?)?.pop().unwrap_or_default();
     let items = found.items.iter().map(|(key, value)| (key.as_str().into(), Value::item(key, value))).collect();
-    Ok(Value::Map(Rc::new(Map { entries: RefCell::new(items), variable: Some(metadata(&found)) })))
+    Ok(Value::Map(Rc::new(Map { entries: RefCell::new(items), variable: Some(metadata(&found)), ..Map::default() })))
 }
 
 fn variable_list(call: &mut Call) -> Result<Value> {

@@ -129,9 +129,10 @@ fn by_key(call: &mut Call) -> Result<Value> {
     for pair in call.list(0)? {
         let key = field(call, pair, "Key")?;
         if let Some((folder, rest)) = key.text()?.split_once('/').filter(|(_, rest)| !rest.is_empty()) {
-            let mut shortened = pair.map()?.copy();
-            shortened.insert("Key".into(), rest.into());
-            groups.entry(folder.into()).or_default().insert(rest.into(), shortened.into());
+            let Value::Record(pair) = pair else { return Err(pair.is_not("KeyPair")) };
+            let mut fields = pair.fields.clone();
+            fields.iter_mut().filter(|(name, _)| *name == "Key").for_each(|(_, key)| *key = rest.into());
+            groups.entry(folder.into()).or_default().insert(rest.into(), Value::record(pair.kind, fields));
         }
     }
     Ok(groups.into_iter().map(|(folder, pairs)| (folder, pairs.into())).collect::<Entries>().into())

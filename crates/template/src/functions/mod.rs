@@ -1,6 +1,7 @@
 //! The functions that a template can call.
 
 mod builtin;
+mod consul;
 mod data;
 mod encoding;
 mod lists;
@@ -60,6 +61,7 @@ const fn reads(names: &'static str, arity: RangeInclusive<usize>, body: Body) ->
 pub static BY_NAME: LazyLock<BTreeMap<&str, &Function>> = LazyLock::new(|| {
     let tables = [
         builtin::ALL,
+        consul::ALL,
         data::ALL,
         encoding::ALL,
         lists::ALL,

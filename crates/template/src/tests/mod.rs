@@ -1,5 +1,7 @@
 //! Each line of the text files is `TEMPLATE ⇒ RESULT`, with ⏎ for a newline.
 
+mod consul;
+
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -9,10 +11,11 @@ use rand::{RngExt, SeedableRng};
 use crate::functions::BY_NAME;
 use crate::*;
 
-const CASES: [&str; 4] = [
+const CASES: [&str; 5] = [
     include_str!("language.txt"),
     include_str!("functions.txt"),
     include_str!("data.txt"),
+    include_str!("consul.txt"),
     include_str!("mistakes.txt"),
 ];
 
@@ -56,9 +59,7 @@ impl Source for World {
             Query::Variable { path, .. } | Query::Variables { prefix: path, .. } => {
                 Answer::Variables(app.path.starts_with(path).then_some(app).into_iter().collect())
             }
-            Query::Consul { args, .. } if args == &["known"] => Answer::Document(
-                serde_json::json!([{ "Key": "a/b", "Value": "1", "ServiceMeta": { "v": "blue", "n": "7" } }]),
-            ),
+            Query::Consul(query) => Answer::Document(consul::answer(query)?),
             _ => return None,
         }))
     }
@@ -138,7 +139,7 @@ fn deep_text_is_refused() {
 #[test]
 fn no_damaged_template_panics() {
     let mut random = StdRng::seed_from_u64(1);
-    for (text, _) in CASES[..3].iter().copied().flat_map(cases) {
+    for (text, _) in CASES[..4].iter().copied().flat_map(cases) {
         for _ in 0..40 {
             let mut chars: Vec<_> = text.chars().collect();
             let [from, to] = [(); 2].map(|()| random.random_range(..chars.len()));

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use anyhow::ensure;
 use jobspec::{Diagnostic, Inputs, Source};
-use model::NodeInfo;
+use model::{Feature, NodeInfo};
 
 use self::fleet::Fleet;
 use self::report::{Finding, Judged, Report};
@@ -76,7 +76,7 @@ impl Judge {
 
     fn source(&self, source: &Arc<Source>, inputs: &Inputs) -> Judged {
         let mut judged = Judged { file: source.name().to_owned(), ..Judged::default() };
-        let (mut spec, mut lacking) = (None, BTreeMap::new());
+        let (mut spec, mut lacking) = (None::<model::JobSpec>, BTreeMap::new());
         let checked = jobspec::check_with(source, inputs, |job| {
             judged.job = job.id.clone().or(job.name.clone()).unwrap_or_default();
             let mut problems = match wire::convert::to_spec(job.clone()) {
@@ -91,6 +91,8 @@ impl Judge {
         });
         let diagnostics = checked.map_or_else(|report| report, |jobspec| jobspec.warnings);
         diagnostics.iter().for_each(|diagnostic| file_under(&mut judged, diagnostic, &lacking));
+        let mut groups = spec.iter().flat_map(|spec| &spec.groups);
+        judged.uses_consul = groups.any(|group| group.features().contains(&Feature::Consul));
         if let Some((fleet, spec)) = self.fleet.as_ref().zip(spec).filter(|_| judged.errors.is_empty()) {
             fleet.place(spec, &mut judged);
         }

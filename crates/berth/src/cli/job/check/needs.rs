@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use model::{Feature, NodeInfo};
-use wire::job::{Network, Service, Task, TaskGroup};
+use wire::job::{Network, Task, TaskGroup};
 use wire::{Job, Path, Problem, ProblemKind};
 
 /// A report holds a hundred errors, and some room must be left for real mistakes.
@@ -28,17 +28,12 @@ impl Need<'_> {
         match self {
             Self::Driver(name) => format!("driver {name:?}"),
             Self::Mode(mode) => format!("network mode {mode:?}"),
-            Self::Feature(Feature::Consul) => "Consul services".to_owned(),
             Self::Feature(feature) => format!("{feature} blocks"),
         }
     }
 
     fn message(&self) -> String {
-        let remedy = match self {
-            Self::Feature(Feature::Consul) => "; provider = \"nomad\" uses Berth's own catalog",
-            _ => "",
-        };
-        format!("this version of Berth has no support for {}{remedy}", self.name())
+        format!("this version of Berth has no support for {}", self.name())
     }
 }
 
@@ -79,7 +74,6 @@ struct Needs<'a>(Vec<(Need<'a>, Path)>);
 impl<'a> Needs<'a> {
     fn group(&mut self, group: &'a TaskGroup, path: &Path) {
         self.networks(&group.networks, path);
-        self.services(&group.services, path);
         for (at, task) in group.tasks.iter().enumerate() {
             self.task(task, &path.item("Tasks", at));
         }
@@ -87,7 +81,6 @@ impl<'a> Needs<'a> {
 
     fn task(&mut self, task: &'a Task, path: &Path) {
         self.0.push((Need::Driver(&task.driver), path.field("Driver")));
-        self.services(&task.services, path);
         if let Some(resources) = &task.resources {
             self.networks(&resources.networks, &path.field("Resources"));
         }
@@ -106,12 +99,6 @@ impl<'a> Needs<'a> {
             let path = parent.item("Networks", at);
             self.0.push((Need::Mode(&network.mode), path.field("Mode")));
             self.feature(network.dns.is_some(), Feature::Dns, path.field("DNS"));
-        }
-    }
-
-    fn services(&mut self, services: &[Service], parent: &Path) {
-        if let Some(at) = services.iter().position(|service| ["", "consul"].contains(&service.provider.as_str())) {
-            self.feature(true, Feature::Consul, parent.item("Services", at));
         }
     }
 

@@ -11,6 +11,8 @@ use crate::cli::Style;
 use crate::cli::layout::{self, clean, counted, hanging, join, sections};
 
 const ONE_ADDRESS: &str = "Each host network is taken to have one address. Any shown above stands in for the real one.";
+const CONSUL: &str = "Services with the Consul provider, which is the default, need a Consul agent on their node, or \
+                      consul { builtin = true } to run on Berth's own catalog.";
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "PascalCase")]
@@ -35,6 +37,8 @@ pub struct Judged {
     /// The constraints and network modes that only a running node could judge, which were taken to hold.
     pub assumed: BTreeSet<String>,
     pub warnings: Vec<Finding>,
+    /// It has a service with the Consul provider.
+    pub uses_consul: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -116,6 +120,7 @@ impl Report {
         sections([
             lines.join("\n"),
             hanging("", caveat, style.width),
+            hanging("", if self.jobs.iter().any(|job| job.uses_consul) { CONSUL } else { "" }, style.width),
             lacking,
             hanging("", &self.conclusion(), style.width),
         ])

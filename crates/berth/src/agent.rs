@@ -3,6 +3,7 @@
 mod args;
 mod consul;
 mod exposure;
+mod kubernetes;
 mod listen;
 mod log;
 mod log_file;

@@ -7,8 +7,8 @@ use hcl::Diagnostics;
 use crate::rules::{error, warning};
 use crate::table::Table;
 
-/// Of a label's value, to Kubernetes.
-const MAX_NAME_BYTES: usize = 63;
+/// With `.berth.dev` after it, it must fit in the value of a label.
+const MAX_NAME_BYTES: usize = 53;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Kubernetes {
@@ -37,7 +37,7 @@ impl Kubernetes {
             return;
         };
         if cluster_name.is_some_and(|name| !is_label(&name)) {
-            let rule = "it may have up to 63 letters, digits and dashes, with no dash at either end";
+            let rule = "it may have up to 53 letters, digits and dashes, with no dash at either end";
             diagnostics.push(error(table, "kubernetes.cluster_name", rule));
         }
         if table.is_on("client.enabled") && !table.is_on("server.enabled") {

@@ -64,6 +64,20 @@ fn development_mode_needs_nothing_else() {
 }
 
 #[test]
+fn the_kubernetes_block() {
+    let expected = Kubernetes { kubeconfig: "k".into(), context: None, cluster_name: Some("east-1".into()) };
+    let found = config(&[r#"kubernetes { kubeconfig = "k", cluster_name = "east-1" }"#]);
+    assert_eq!(found.server.unwrap().kubernetes, Some(expected));
+    for (keys, expected) in [
+        (r#"context = "c""#, "kubernetes.context: it needs kubernetes.kubeconfig"),
+        (r#"kubeconfig = "k", cluster_name = "a,b""#, "kubernetes.cluster_name: it may have up to 53"),
+    ] {
+        let found = lines(settings(&[&format!("kubernetes {{ {keys} }}")], &[]).err().unwrap().iter());
+        assert!(found[0].contains(expected), "{found:?}");
+    }
+}
+
+#[test]
 fn later_files_merge_as_in_nomad() {
     let first = r#"
         log_json = true

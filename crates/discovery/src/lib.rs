@@ -3,6 +3,7 @@
 pub mod consul;
 mod grpc_probe;
 mod http_probe;
+pub mod kubernetes;
 mod monitor;
 mod probe;
 mod restart;

@@ -11,6 +11,7 @@ use server::Server;
 use tokio::task::JoinSet;
 
 use super::Listeners;
+use super::kubernetes::Kubernetes;
 
 /// Tasks inherit the limit, and some walk every possible descriptor at start, so it is not raised without bound.
 const OPEN_FILES: u64 = 1 << 18;
@@ -29,6 +30,7 @@ impl Running {
     pub async fn start(mut config: Config, listeners: Listeners) -> anyhow::Result<Self> {
         allow_more_open_files();
         super::consul::settle(&mut config.agent.consul).await?;
+        let kubernetes = Kubernetes::new(&config)?;
         let own_ports = listeners.addresses()?;
         let server = match &config.server {
             Some(server) => Some(Server::start(&config.agent, server).await.context("cannot start the server")?),
@@ -52,6 +54,9 @@ impl Running {
         let api = Api::new(Arc::new(config.clone()), server.clone(), node.clone(), servers.clone());
         let mut agent = Self { config, server, node, api, transport, serving: JoinSet::new() };
         agent.serve(listeners, servers);
+        if let Some((kubernetes, server)) = kubernetes.zip(agent.server.clone()) {
+            agent.serving.spawn(kubernetes.run(server, agent.api.uplinks().clone()));
+        }
         Ok(agent)
     }
 

@@ -1,0 +1,42 @@
+//! Joins a server's catalog to Kubernetes, while that server leads.
+
+use std::collections::BTreeSet;
+
+use discovery::Uplinks;
+use discovery::kubernetes::{Client, Instance, ServiceName, Source, publish};
+use server::Server;
+use state::WatchKey;
+
+pub struct Kubernetes {
+    client: Client,
+    cluster_name: Option<String>,
+}
+
+impl Kubernetes {
+    /// A kubeconfig that cannot work stops the agent. An API server that is away does not.
+    pub fn new(config: &config::Config) -> anyhow::Result<Option<Self>> {
+        let Some(block) = config.server.as_ref().and_then(|server| server.kubernetes.clone()) else { return Ok(None) };
+        let config::Kubernetes { kubeconfig, context, cluster_name } = block;
+        Ok(Some(Self { client: Client::new(kubeconfig, context)?, cluster_name }))
+    }
+
+    pub async fn run(self, server: Server, uplinks: Uplinks) {
+        let (link, catalog) = (uplinks.link("kubernetes", self.client.address()), Catalog(server));
+        let cluster = self.cluster_name.unwrap_or_else(|| "global".into());
+        match publish(&self.client, &cluster, &catalog, &link).await {}
+    }
+}
+
+struct Catalog(Server);
+
+impl Source for Catalog {
+    fn instances(&self, ServiceName { namespace, name }: &ServiceName) -> Vec<Instance> {
+        self.0.state().service(namespace, name).map(|entry| Instance::new(&entry.alloc, &entry.instance)).collect()
+    }
+
+    fn changed(&self, services: &BTreeSet<ServiceName>) -> impl Future<Output = ()> + Send + use<> {
+        let key = |service: &ServiceName| WatchKey::Service(service.namespace.as_str().into(), service.name.clone());
+        let watch = self.0.watch(services.iter().map(key));
+        async move { watch.changed().await }
+    }
+}

@@ -9,25 +9,10 @@ import time
 from pathlib import Path
 from typing import Any
 
-from clients import becomes, row
-from common import Agent, Lab, case, job, main, mentions, port, until
+from checks import ALL_AT_ONCE, HTTP, check, local, script, service
+from common import Agent, Lab, becomes, case, job, main, mentions, port, row, until
 
 import components  # isort: skip (common puts the lab on the path)
-
-HTTP = 'type = "http"\n path = "/id"'
-ALL_AT_ONCE = "update {\n max_parallel = 0\n}"
-
-
-def check(*lines: str) -> str:
-    return "check {\n" + "\n".join(lines) + '\n interval = "1s"\n timeout = "1s"\n}\n'
-
-
-def script(text: str) -> str:
-    return f'type = "script"\n command = "/bin/sh"\n args = ["-c", {json.dumps(text)}]'
-
-
-def service(name: str, *lines: str) -> str:
-    return f'service {{\n name = "{name}"\n provider = "nomad"\n port = "http"\n' + "\n".join(lines) + "\n}\n"
 
 
 def web(name: str, **parts: Any) -> str:
@@ -41,10 +26,6 @@ def health(agent: Agent, name: str, query: str = "") -> list[str]:
 def results(agent: Agent, alloc: dict[str, Any]) -> dict[str, tuple[str, str]]:
     found = agent.api(f"/v1/client/allocation/{alloc['ID']}/checks") or {}
     return {result["Service"]: (result["Status"], result["Output"]) for result in found.values()}
-
-
-def local(agent: Agent, alloc: dict[str, Any]) -> Path:
-    return agent.folder / "data/alloc" / str(alloc["ID"]) / "t/local"
 
 
 def restarts(agent: Agent, name: str) -> int:
@@ -99,8 +80,9 @@ def health_rules_deployments_and_restarts(lab: Lab) -> None:
     agent.submit(web("blind", top=update % "1m", task=service(
         "blind", check(script("exit 2"), 'on_update = "ignore"'))))
     agent.submit(web("touchy", top=ALL_AT_ONCE, task=service("touchy", check(warns, restart % "false"))))
-    for name, want in (("lenient", "successful"), ("blind", "successful"), ("strict", "failed")):
-        until(f"{want} {name}", lambda n=name, w=want: agent.api(f"/v1/job/{n}/deployment")["Status"] == w)
+    for name, want in (("lenient", True), ("blind", True), ("strict", False)):
+        path = f"/v1/job/{name}/allocations"
+        becomes(name, lambda path=path: (agent.api(path)[0]["DeploymentStatus"] or {}).get("Healthy"), want, 30)
     until("a restart for a warning", lambda: restarts(agent, "touchy"))
     assert restarts(agent, "lenient") == 0
 
@@ -162,18 +144,16 @@ def health_outlives_an_agent_and_follows_its_node(lab: Lab) -> None:
             [(alloc["ID"], "passing")], 60)
 
 
-@case
-def rolling_update_behind_traefik(lab: Lab) -> None:
+def update_under_traffic(lab: Lab, update: str, tags: list[str], more: str = "") -> None:
+    """Each instance takes a second to listen, and Traefik's Nomad provider ignores health."""
     agent = lab.single(lab.host("n1"))
-    tags = 'tags = ["traefik.enable=true", "traefik.http.routers.web.rule=Host(`web.test`)"]'
+    tags = ["traefik.enable=true", "traefik.http.routers.web.rule=Host(`web.test`)", *tags]
 
-    def version(number: int) -> str:
-        return web("web", count=3, top='update {\n max_parallel = 1\n min_healthy_time = "1s"\n}',
-                   group='shutdown_delay = "2s"\n' + service("web", tags, check(HTTP)),
-                   task=f'env {{\n VERSION = "{number}"\n}}').replace("echo $", "sleep 1; echo $")
-
-    def deployed(number: int) -> set[str]:
-        agent.submit(version(number))
+    def deployed(version: int) -> set[str]:
+        agent.submit(web(
+            "web", count=3, top=f'update {{\n {update}\n min_healthy_time = "500ms"\n}}',
+            group='shutdown_delay = "2s"\n' + service("web", f"tags = {json.dumps(tags)}", more, check(HTTP)),
+            task=f'env {{\n VERSION = "{version}"\n}}').replace("echo $", "sleep 1; echo $"))
         becomes("deployment", lambda: agent.api("/v1/job/web/deployment")["Status"], "successful", 90)
         return {alloc["ID"] for alloc in agent.running("web", 3)}
 
@@ -198,11 +178,26 @@ def rolling_update_behind_traefik(lab: Lab) -> None:
 
     threading.Thread(target=traffic, daemon=True).start()
     new = deployed(1)
+    until("the end of the old version", lambda: all(
+        alloc["ClientStatus"] == "complete" for alloc in agent.api("/v1/job/web/allocations") if alloc["ID"] in old))
     becomes("answers from the new version alone", lambda: set(answers[-30:]), new)
     enough.set()
     failed = [answer for answer in answers if answer not in old | new]
     assert not failed, f"{len(failed)} of {len(answers)} requests failed: {set(failed)}"
     assert not old & new and old <= set(answers)
+
+
+@case
+def rolling_update_behind_traefik(lab: Lab) -> None:
+    """A request that meets an instance that does not listen yet goes to the next."""
+    update_under_traffic(lab, "max_parallel = 1", [
+        "traefik.http.middlewares.again.retry.attempts=3", "traefik.http.routers.web.middlewares=again"])
+
+
+@case
+def blue_green_update_behind_traefik(lab: Lab) -> None:
+    """With no retries: Traefik never has an instance that does not listen, and is never without one."""
+    update_under_traffic(lab, "canary = 3\n auto_promote = true", [], 'canary_tags = ["traefik.enable=false"]')
 
 
 if __name__ == "__main__":

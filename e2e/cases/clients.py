@@ -11,11 +11,26 @@ import queue
 import re
 import subprocess
 import urllib.parse
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from common import IS_PEER, Agent, Host, Lab, address, case, get, host_network, job, main, mentions, port, until
+from common import (
+    IS_PEER,
+    Agent,
+    Host,
+    Lab,
+    address,
+    becomes,
+    case,
+    get,
+    host_network,
+    job,
+    main,
+    mentions,
+    port,
+    row,
+    until,
+)
 
 import components  # isort: skip (common puts the lab on the path)
 from components import fetch, kubectl
@@ -64,25 +79,6 @@ def stop(agent: Agent, name: str) -> None:
     agent.api(f"/v1/job/{name}", method="DELETE")
     until(f"end of {name}", lambda: all(
         a["ClientStatus"] == "complete" for a in agent.api(f"/v1/job/{name}/allocations")))
-
-
-def becomes(what: str, probe: Callable[[], Any], want: Any, seconds: float = 15) -> None:
-    seen: list[Any] = [None]
-
-    def check() -> bool:
-        seen[0] = probe()
-        return bool(seen[0] == want)
-
-    try:
-        until(what, check, seconds, 0.2)
-    except AssertionError as error:
-        raise AssertionError(f"{error}: wanted {want}, saw {seen[0]}") from None
-
-
-def row(text: str, *cells: str) -> None:
-    """Some line of `text` has these cells in this order, as `Key = value` or as a table's row."""
-    pattern = r"(?:^|\s)" + r"\s(?:.*\s)?".join(map(re.escape, cells)) + r"(?:\s|$)"
-    assert any(re.search(pattern, line) for line in text.splitlines()), f"no row {cells} in: {text[:400]}"
 
 
 class Cli:

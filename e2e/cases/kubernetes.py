@@ -8,9 +8,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from catalog import ALL_AT_ONCE, HTTP, check, local, service
-from clients import becomes
-from common import Agent, Host, Lab, address, case, job, main, mentions, port, sh, until
+from checks import ALL_AT_ONCE, HTTP, check, local, service
+from common import Agent, Host, Lab, address, becomes, case, job, main, mentions, port, sh, until
 
 import components  # isort: skip (common puts the lab on the path)
 

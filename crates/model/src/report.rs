@@ -15,6 +15,10 @@ pub struct Report {
     pub tasks: BTreeMap<String, TaskState>,
     /// The native services that should be listed now.
     pub services: Vec<ServiceInstance>,
+    /// Of a canary: what `services` become as it is promoted. The allocations that it replaces may be stopped at that
+    /// moment, so waiting for its node's next report would leave nothing listed under the usual tags.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub promoted: Vec<ServiceInstance>,
     /// Set once the allocation has a network namespace of its own.
     #[serde(default)]
     pub network: Option<NetworkStatus>,

@@ -23,6 +23,8 @@ pub struct Listing {
     /// As the job declares it, with `tagged_addresses` filled in.
     pub service: Service,
     pub instance: ServiceInstance,
+    /// For a canary, its tags and meta from its promotion on.
+    pub promoted: Option<(Vec<String>, Labels)>,
     pub checks: Vec<Target>,
 }
 
@@ -112,8 +114,16 @@ impl Resolver<'_> {
         let targets =
             service.checks.iter().enumerate().map(|(index, check)| self.target(service, &instance, index, check));
         let checks = targets.collect::<Result<_, _>>()?;
+        let promoted =
+            if canary { Some((self.fill_all(&service.tags)?, self.fill_labels(&service.meta)?)) } else { None };
         let service = Service { tagged_addresses: self.fill_labels(&service.tagged_addresses)?, ..service.clone() };
-        Ok(Listing { owner: self.task.map_or(GROUP, |task| &task.name).to_owned(), service, instance, checks })
+        Ok(Listing {
+            owner: self.task.map_or(GROUP, |task| &task.name).to_owned(),
+            service,
+            instance,
+            promoted,
+            checks,
+        })
     }
 
     fn target(
@@ -327,6 +337,7 @@ mod tests {
         let [canary, promoted] = [true, false].map(|canary| listing(service.clone(), canary).unwrap());
 
         assert_eq!([&canary.instance.tags, &promoted.instance.tags], [&["canary"], &["r7"]]);
+        assert_eq!(canary.promoted, Some((promoted.instance.tags.clone(), Labels::new())));
         assert_eq!(canary.instance.id, "_nomad-task-00000001-0000-0000-0000-000000000000-t-s-t-http");
         assert_eq!((&canary.instance.id, &canary.checks), (&promoted.instance.id, &promoted.checks));
         let aims: Vec<_> =

@@ -272,6 +272,7 @@ impl Life {
             description: description.to_owned(),
             tasks: self.tasks.iter().map(|(name, task)| (name.clone(), task.state.clone())).collect(),
             services,
+            promoted: Vec::new(),
             verdict: self.health.verdict(),
             trouble: self.trouble(),
             dismissed: status.is_final() && self.ending.is_some_and(|ending| ending.cause == Cause::Unwanted),

@@ -48,6 +48,12 @@ impl Offer {
         ServiceInstance { health, ..self.listing.instance.clone() }
     }
 
+    /// For a canary, the instance that it is to become.
+    pub fn promoted(&self) -> Option<ServiceInstance> {
+        let (tags, meta) = self.listing.promoted.clone()?;
+        Some(ServiceInstance { tags, meta, ..self.instance() })
+    }
+
     /// The latest results, in the order of the listing's checks.
     pub fn checks(&self) -> Vec<CheckReport> {
         self.boards.iter().map(|board| board.lock().report.clone()).collect()

@@ -222,7 +222,8 @@ impl Runner {
         }
         let mut offers = self.catalog.offers(&self.life);
         offers.retain(|offer| !self.is_for_consul(offer));
-        let report = self.life.report(offers.iter().map(Offer::instance).collect());
+        let promoted = offers.iter().filter_map(Offer::promoted).collect();
+        let report = Report { promoted, ..self.life.report(offers.iter().map(Offer::instance).collect()) };
         if self.reported.as_deref() == Some(&report) {
             return;
         }

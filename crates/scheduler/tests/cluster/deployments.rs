@@ -80,6 +80,21 @@ fn canaries_wait_for_promotion() {
 }
 
 #[test]
+fn a_promotion_retags_the_canary_before_its_node_reports() {
+    let (mut cluster, web) = deployed(UpdatePolicy { canary: 1, ..rolling(1) }, 1);
+    cluster.run(web.release("2"));
+    cluster.settle();
+    let canary = cluster.live("web").into_iter().find(|alloc| alloc.canary).unwrap();
+    let tagged = |tag: &str| vec![model::ServiceInstance { tags: vec![tag.into()], ..<_>::default() }];
+    let report = model::Report { services: tagged("canary"), promoted: tagged("live"), ..canary.report.clone() };
+    let reports = state::NodeReports { node: canary.node, reports: vec![(canary.id, report)] };
+    cluster.write(Command::ReportAllocs(vec![reports])).unwrap();
+    assert_eq!(cluster.fresh(&canary).services(), tagged("canary"));
+    promote(&mut cluster).unwrap();
+    assert_eq!(cluster.fresh(&canary).services(), tagged("live"));
+}
+
+#[test]
 fn blue_green_promotes_itself() {
     let (mut cluster, web) = deployed(UpdatePolicy { canary: 2, auto_promote: true, ..rolling(1) }, 2);
     cluster.run(web.release("2"));

@@ -30,6 +30,7 @@ impl Nodes {
             match validate::encoded_size(&report).map_err(Denied::Invalid)? {
                 _ if alloc.node != from.node => verdict = Err(format!("allocation {id} is on another node")),
                 size @ ..=MAX_REPORT_BYTES => {
+                    vetting::keep_declared(alloc, &mut report.promoted);
                     if vetting::keep_declared(alloc, &mut report.services) > 0 {
                         self.reports
                             .log

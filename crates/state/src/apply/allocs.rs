@@ -60,6 +60,7 @@ impl Writer<'_> {
         let entry = self.state.service(namespace, name).find(|entry| entry.instance.id == id);
         let mut alloc = Allocation::clone(&entry.ok_or(Rejection::NotFound("service registration"))?.alloc);
         alloc.report.services.retain(|instance| instance.id != id);
+        alloc.report.promoted.retain(|instance| instance.id != id);
         self.put_alloc(alloc);
         Ok(())
     }

@@ -71,6 +71,9 @@ impl Writer<'_> {
 
     pub(super) fn put_alloc(&mut self, mut alloc: Allocation) {
         alloc.modified = self.stamp;
+        if !alloc.canary && !alloc.report.promoted.is_empty() {
+            alloc.report.services = std::mem::take(&mut alloc.report.promoted);
+        }
         let alloc = Arc::new(alloc);
         let old = self.state.allocs.insert(alloc.id, alloc.clone());
         self.state.indexes.update_alloc(old.as_deref(), Some(&alloc));

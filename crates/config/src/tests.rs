@@ -320,6 +320,7 @@ fn a_key_changes_the_configuration_exactly_if_the_table_says_so() {
             parents.rsplit_terminator('.').fold(inner, |inner, block| match block {
                 "host_volume" if name != "path" => format!("{block} \"a\" {{ path = \"/v\" {inner} }}"),
                 "host_network" | "host_volume" => format!("{block} \"a\" {{ {inner} }}"),
+                "kubernetes" if name != "kubeconfig" => format!("{block} {{ kubeconfig = \"k\" {inner} }}"),
                 _ => format!("{block} {{ {inner} }}"),
             })
         };

@@ -6,9 +6,10 @@ use hcl::{Diagnostic, Source, Span};
 use crate::keys::{self, Kind};
 
 /// Each flag that Berth acts on, the key that it sets, and its help.
-const FLAGS: [(&str, &str, &str); 19] = [
+const FLAGS: [(&str, &str, &str); 20] = [
     ("server", "server.enabled", "Run as a server"),
     ("client", "client.enabled", "Run as a client, which runs tasks"),
+    ("acl-enabled", "acl.enabled", "Demand a token with the right to each request"),
     ("data-dir", "data_dir", "The folder for the agent's state, as an absolute path"),
     ("bind", "bind_addr", "The address to listen on [default: 0.0.0.0, with -dev 127.0.0.1]"),
     ("node", "name", "The agent's name [default: the host's name]"),
@@ -29,8 +30,7 @@ const FLAGS: [(&str, &str, &str); 19] = [
 ];
 
 /// Nomad's other flags, which are left out of the help. Every key of `consul` and `vault` has a flag too.
-const OTHER_FLAGS: [(&str, &str); 16] = [
-    ("acl-enabled", "acl.enabled"),
+const OTHER_FLAGS: [(&str, &str); 15] = [
     ("acl-replication-token", "acl.replication_token"),
     ("encrypt", "server.encrypt"),
     ("eventlog", "eventlog.enabled"),

@@ -3,6 +3,7 @@
 //! [`load`] checks files and flags against the table of keys and merges them into [`Settings`], on any machine.
 //! [`Settings::resolve`] fits those to one [`Host`], and gives the [`Config`] that an agent runs with.
 
+mod acl;
 mod agent;
 mod artifact;
 mod client;
@@ -29,6 +30,7 @@ mod tls;
 mod values;
 mod vault;
 
+pub use acl::Acl;
 pub use agent::{
     Advertise, Agent, Bind, Config, HTTP_PORT, Limits, Log, LogFile, LogLevel, RPC_PORT, SERF_PORT, Telemetry,
 };

@@ -37,6 +37,7 @@ fn agent(settings: &Settings, machine: &mut Machine) -> Agent {
         bind,
         advertise,
         log: log(table),
+        acl: crate::Acl::read(table),
         limits: limits(table),
         tls: crate::tls::resolve(table),
         telemetry: telemetry(table, &machine.host.name),

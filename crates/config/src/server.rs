@@ -44,6 +44,8 @@ pub struct ServerGc {
     pub batch_eval_threshold: Duration,
     pub deployment_threshold: Duration,
     pub node_threshold: Duration,
+    /// How long a token is kept after it has expired.
+    pub token_threshold: Duration,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -103,6 +105,7 @@ impl Default for Server {
             gc: ServerGc {
                 job_interval: 5 * MINUTE,
                 job_threshold: 4 * HOUR,
+                token_threshold: HOUR,
                 eval_threshold: HOUR,
                 batch_eval_threshold: 24 * HOUR,
                 deployment_threshold: HOUR,

@@ -240,7 +240,6 @@ fn reading_stops_after_a_flood_of_warnings() {
 #[test]
 fn some_valid_files_cannot_start_an_agent() {
     for (text, expected) in [
-        ("acl { enabled = true }", "acl.enabled: Berth has no access control"),
         ("tls { rpc = true }", "tls.rpc: it needs tls.ca_file"),
         (r#"tls { http = true, tls_cipher_suites = "TLS_RC4" }"#, "TLS_RC4 is no known cipher suite"),
         (r#"server { client_introduction { enforcement = "strict" } }"#, "Berth has no client introduction tokens"),

@@ -28,6 +28,7 @@ calls! {
     WatchAllocs: "node.allocs" -> Assignments;
     ReportAllocs: "node.report" -> ();
     DrainSelf: "node.drain" -> ();
+    ResolveToken: "acl.resolve" -> Result<Principal, BadToken>;
     WatchCatalog: "catalog.watch" -> Option<(u64, Catalog)>;
     ReadVariable: "variable.read" -> VariableReply;
     ListVariables: "variable.list" -> VariableList;
@@ -100,6 +101,12 @@ pub struct Assignments {
 pub struct ReportAllocs {
     pub from: Credentials,
     pub reports: Vec<(AllocId, Report)>,
+}
+
+/// Needs no credentials: it tells no more than the API tells whoever has the secret.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ResolveToken {
+    pub secret: TokenSecret,
 }
 
 /// For `drain_on_shutdown`.

@@ -42,7 +42,7 @@ macro_rules! ids {
     )+};
 }
 
-ids!(AllocId, DeploymentId, EvalId, KeyId, NodeId);
+ids!(AccessorId, AllocId, DeploymentId, EvalId, KeyId, NodeId, RoleId);
 
 /// Known only to a node and the servers, so that no other machine can speak under its ID. It cannot be printed.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -6,6 +6,7 @@
 #[macro_use]
 mod keyword;
 
+mod acl;
 mod alloc;
 mod bundle;
 pub mod calls;
@@ -26,6 +27,7 @@ mod variable;
 pub mod version;
 mod workload;
 
+pub use acl::*;
 pub use alloc::*;
 pub use bundle::*;
 pub use catalog::*;

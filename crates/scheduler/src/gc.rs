@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use model::*;
-use state::{Command, Garbage, State};
+use state::{AclCommand, Command, Garbage, State};
 
 /// The most IDs in one command, so that other writes get in between.
 const BATCH_SIZE: usize = 2048;
@@ -18,12 +18,14 @@ pub struct Thresholds {
     pub batch_eval: Duration,
     pub deployment: Duration,
     pub node: Duration,
+    /// Counted from its expiry.
+    pub token: Duration,
 }
 
 impl Thresholds {
     pub const FORCE: Self = {
         let zero = Duration::ZERO;
-        Self { job: zero, eval: zero, batch_eval: zero, deployment: zero, node: zero }
+        Self { job: zero, eval: zero, batch_eval: zero, deployment: zero, node: zero, token: zero }
     };
 
     fn of_evals(&self, kind: JobKind) -> Duration {
@@ -59,11 +61,15 @@ pub fn collect(state: &State, now: Timestamp, keep: &Thresholds) -> Vec<Command>
     let nodes = state.nodes().filter(|node| node.status == NodeStatus::Down && old(node.status_since, keep.node));
     let nodes: Vec<_> = nodes.map(|node| node.info.id).collect();
 
+    let expired_by = now - keep.token;
+    let tokens = state.acl().has_garbage(expired_by, now).then(|| Command::from(AclCommand::Collect(expired_by)));
+
     batches(&allocs, |garbage| &mut garbage.allocs)
         .chain(batches(&evals, |garbage| &mut garbage.evals))
         .chain(batches(&deployments, |garbage| &mut garbage.deployments))
         .chain(batches(&jobs, |garbage| &mut garbage.jobs))
         .chain(batches(&nodes, |garbage| &mut garbage.nodes))
+        .chain(tokens)
         .collect()
 }
 

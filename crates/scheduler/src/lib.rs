@@ -13,7 +13,7 @@ mod report;
 mod schedule;
 
 pub use planner::Planner;
-pub use report::{cautions, explain, preview};
+pub use report::{cautions, explain, explain_within, preview};
 
 /// Any seeded generator would do: plans are logged, and never drawn again.
 type Random = rand::rngs::SmallRng;

@@ -25,6 +25,9 @@ pub enum Object {
     Node(Arc<Node>),
     Deployment(Arc<Deployment>),
     Service(ServiceEntry),
+    AclPolicy(Arc<AclPolicy>),
+    AclRole(Arc<AclRole>),
+    AclToken(Arc<AclToken>),
     Namespace(Arc<Namespace>),
     NodePool(Arc<NodePool>),
     Keyring,
@@ -41,6 +44,9 @@ pub enum Table {
     Nodes,
     Deployments,
     Services,
+    AclPolicies,
+    AclRoles,
+    AclTokens,
     Namespaces,
     NodePools,
     Keyring,
@@ -78,6 +84,9 @@ impl Object {
             Self::Node(_) => Table::Nodes,
             Self::Deployment(_) => Table::Deployments,
             Self::Service(_) => Table::Services,
+            Self::AclPolicy(_) => Table::AclPolicies,
+            Self::AclRole(_) => Table::AclRoles,
+            Self::AclToken(_) => Table::AclTokens,
             Self::Namespace(_) => Table::Namespaces,
             Self::NodePool(_) => Table::NodePools,
             Self::Keyring => Table::Keyring,
@@ -110,6 +119,7 @@ impl Change {
             Object::Service(ServiceEntry { alloc, instance }) => {
                 keys.push(WatchKey::Service(alloc.job_key().namespace.clone(), instance.name.clone()));
             }
+            Object::AclPolicy(_) | Object::AclRole(_) | Object::AclToken(_) => {}
             Object::Variable(variable) => keys.push(WatchKey::Variable(variable.meta.key())),
             Object::Namespace(_) | Object::NodePool(_) | Object::SchedulerConfig | Object::Keyring => {}
         }

@@ -119,6 +119,7 @@ pub enum Command {
         unhealthy: Vec<AllocId>,
     },
 
+    Acl(Box<crate::AclCommand>),
     PutNamespace(Namespace),
     DeleteNamespace(String),
     PutNodePool(NodePool),
@@ -221,6 +222,10 @@ pub struct Outcome {
     pub evals: Vec<EvalId>,
     /// The version that it registered, dispatched, launched or reverted to, or that it left as it was.
     pub job: Option<Arc<Job>>,
+    /// The role that it wrote.
+    pub role: Option<Arc<AclRole>>,
+    /// The token that it wrote, or gave for a one-time token.
+    pub token: Option<Arc<AclToken>>,
     /// The variable that it wrote.
     pub variable: Option<Arc<SealedVariable>>,
 }

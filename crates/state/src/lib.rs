@@ -3,6 +3,7 @@
 //! Applying is deterministic. Time and randomness arrive inside each [`Entry`], so every server that reads the same
 //! log reaches the same state.
 
+mod acl;
 mod apply;
 mod change;
 mod command;
@@ -19,6 +20,7 @@ use std::sync::Arc;
 use imbl::OrdMap;
 use model::*;
 
+pub use acl::{AclCommand, AclRejection, AclTables};
 pub use change::{Change, Object, Table, WatchKey};
 pub use command::*;
 pub use keyring::{KeyringCommand, MAX_ROOT_KEYS, Resealed, Rotation};
@@ -37,6 +39,7 @@ pub struct State {
     allocs: OrdMap<AllocId, Arc<Allocation>>,
     nodes: OrdMap<NodeId, Arc<Node>>,
     deployments: OrdMap<DeploymentId, Arc<Deployment>>,
+    acl: AclTables,
     namespaces: OrdMap<String, Arc<Namespace>>,
     pools: OrdMap<String, Arc<NodePool>>,
     variables: OrdMap<VariableKey, Arc<SealedVariable>>,
@@ -96,6 +99,7 @@ impl Default for State {
             allocs: OrdMap::new(),
             nodes: OrdMap::new(),
             deployments: OrdMap::new(),
+            acl: AclTables::default(),
             namespaces: OrdMap::unit(namespace.name.clone(), Arc::new(namespace)),
             pools: pools.into_iter().collect(),
             variables: OrdMap::new(),

@@ -67,6 +67,9 @@ pub enum Rejection {
     #[error("Dispatch request included unpermitted metadata keys: [{}]", .0.join(" "))]
     MetaUnpermitted(Vec<String>),
 
+    #[error(transparent)]
+    Acl(#[from] crate::AclRejection),
+
     #[error("node secret ID does not match")]
     WrongSecret,
     #[error("a node cannot be in the pool \"all\", which stands for every node")]

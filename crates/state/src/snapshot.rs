@@ -8,6 +8,7 @@ use model::*;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
+use crate::acl::AclRecord;
 use crate::indexes::Indexes;
 use crate::{Header, State};
 
@@ -29,6 +30,7 @@ pub enum Error {
 #[derive(Serialize, Deserialize)]
 enum Record {
     Header(Header),
+    Acl(AclRecord),
     Namespace(Arc<Namespace>),
     NodePool(Arc<NodePool>),
     Node(Arc<Node>),
@@ -62,6 +64,7 @@ fn records(state: &State) -> impl Iterator<Item = Record> {
         Some(AllocBundle::pack(allocs.by_ref().take(BUNDLE_SIZE).map(Arc::as_ref)))
     });
     std::iter::once(Record::Header(state.header.clone()))
+        .chain(state.acl.records().map(Record::Acl))
         .chain(state.namespaces().cloned().map(Record::Namespace))
         .chain(state.pools().cloned().map(Record::NodePool))
         .chain(state.nodes().cloned().map(Record::Node))
@@ -113,6 +116,7 @@ pub fn read(mut input: impl Read) -> Result<State, Error> {
         input.by_ref().take(length).read_to_end(&mut buffer)?;
         match rmp_serde::from_slice(&buffer).map_err(damaged)? {
             Record::Header(header) => state.header = header,
+            Record::Acl(row) => state.acl.put(row),
             Record::Namespace(row) => state.namespaces.extend([(row.name.clone(), row)]),
             Record::NodePool(row) => state.pools.extend([(row.name.clone(), row)]),
             Record::Node(row) => state.nodes.extend([(row.info.id, row)]),

@@ -14,7 +14,7 @@ fn exit_codes_are_nomads() {
         (&["agent", "-confg=x"], 1, "'--config'"),
         (&["agent", "-dev=false"], 1, "neither a server nor a client"),
         (&["agent", "-dev", "-log-level", "loud"], 1, "-log-level=loud"),
-        (&["agent", "-dev", "-acl-enabled"], 1, "acl.enabled: Berth has no access control"),
+        (&["agent", "-help"], 0, "--acl-enabled"),
         (&["config", "validate", "no-such.hcl"], 1, "cannot read no-such.hcl"),
         (&["config", "validate", "examples/agent"], 0, "Configuration is valid!"),
     ] {

@@ -58,8 +58,8 @@ const UI: &[Key] = &[
 ];
 
 const ACL: &[Key] = &[
-    lacks("enabled", Bool, "access control"),
-    idle("token_ttl policy_ttl role_ttl token_min_expiration_ttl token_max_expiration_ttl", Duration),
+    at_start("enabled", Bool),
+    at_start("token_ttl policy_ttl role_ttl token_min_expiration_ttl token_max_expiration_ttl", Duration),
     idle("replication_token", Text),
 ];
 

@@ -25,6 +25,7 @@ pub(super) fn server(table: &Table, data_dir: &Path) -> Server {
             batch_eval_threshold: time("batch_eval_gc_threshold", gc.batch_eval_threshold),
             deployment_threshold: time("deployment_gc_threshold", gc.deployment_threshold),
             node_threshold: time("node_gc_threshold", gc.node_threshold),
+            token_threshold: time("acl_token_gc_threshold", gc.token_threshold),
         },
         keyring: crate::Keyring::read(table),
         identities: crate::Identities::read(table),

@@ -19,8 +19,13 @@ const MAX_NOTES: usize = 10;
 
 /// `None` if there is no such job.
 pub fn explain(state: &State, key: &JobKey, now: Timestamp) -> Option<Explanation> {
+    explain_within(state, key, now, &|_| true)
+}
+
+/// Tells nothing of a job in a namespace that the reader may not see, but that it is in the way.
+pub fn explain_within(state: &State, key: &JobKey, now: Timestamp, sees: &dyn Fn(&str) -> bool) -> Option<Explanation> {
     let job = state.job(key)?.job();
-    let context = Context::new(state, job);
+    let context = Context::new(state, job, sees);
     let mut draft = rehearse(state, job, now, false);
     let notes = [
         (job.spec.stop, "the job is stopped; run it again to start it"),
@@ -43,8 +48,8 @@ pub fn explain(state: &State, key: &JobKey, now: Timestamp) -> Option<Explanatio
             None => (Outlook::Placed, Vec::new()),
         };
         if outlook == Outlook::NotYet {
-            notes.extend(evictions(state, key, group).take(MAX_NOTES));
-            notes.extend(preemption_note(state, &job.spec, short_nodes));
+            notes.extend(evictions(&context, key, group).take(MAX_NOTES));
+            notes.extend(preemption_note(&context, &job.spec, short_nodes));
         }
         let placed = live.len() as u32;
         Some(GroupExplanation { group: group.name.clone(), wanted, placed, unplaced, outlook, reasons, notes })
@@ -133,27 +138,24 @@ fn describe_hold(state: &State, job: &Job, hold: Hold) -> String {
 }
 
 /// The group's allocations that gave way to another job, and still have no successor.
-fn evictions<'a>(state: &'a State, key: &'a JobKey, group: &'a TaskGroup) -> impl Iterator<Item = String> {
+fn evictions<'a>(context: &'a Context, key: &'a JobKey, group: &'a TaskGroup) -> impl Iterator<Item = String> {
+    let state = context.state;
     let awaiting = state.allocs_of_job(key).filter(|alloc| alloc.group == group.name && alloc.next.is_none());
-    awaiting.filter_map(|alloc| {
+    awaiting.filter_map(move |alloc| {
         let Some(StopReason::Preempted(by)) = alloc.stop else { return None };
-        let winner = &state.alloc(&by)?.job.spec;
-        Some(format!(
-            "allocation {} was preempted by job {}, of priority {}",
-            alloc.id.short(),
-            winner.key,
-            winner.priority
-        ))
+        let winner = context.rival(&state.alloc(&by)?.job.spec);
+        Some(format!("allocation {} was preempted by {}", alloc.id.short(), winner.trim_end_matches(',')))
     })
 }
 
 /// Why less important work on the nodes that are only full does not give way.
-fn preemption_note<'a>(state: &State, job: &JobSpec, full: impl Iterator<Item = &'a Node>) -> Option<String> {
+fn preemption_note<'a>(context: &Context, job: &JobSpec, full: impl Iterator<Item = &'a Node>) -> Option<String> {
+    let state = context.state;
     let holders = full.flat_map(|node| state.allocs_on_node(node.info.id));
     let others = holders.filter(|alloc| alloc.is_live() && *alloc.job_key() != job.key);
     let jobs = others.filter_map(|alloc| Some(&state.job(alloc.job_key())?.job().spec));
     let least = jobs.min_by_key(|other| other.priority).filter(|other| other.priority < job.priority)?;
-    let (kind, other) = (job.kind, format!("job {}, of priority {},", least.key, least.priority));
+    let (kind, other) = (job.kind, context.rival(least));
     if least.priority + PRIORITY_GAP > job.priority {
         Some(format!("{other} holds room, but preemption needs a priority that is at least {PRIORITY_GAP} higher"))
     } else if state.scheduler_config().preemption.allows(kind) {

@@ -9,7 +9,7 @@ use model::{Job, Timestamp};
 use rand::SeedableRng;
 use state::State;
 
-pub use explain::explain;
+pub use explain::{explain, explain_within};
 pub use preview::{cautions, preview};
 pub use summary::failures;
 

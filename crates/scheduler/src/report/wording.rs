@@ -9,23 +9,37 @@ use crate::place::Refusal;
 
 /// The most names in one list.
 const MAX_LISTED: usize = 12;
+const UNSEEN_JOB: &str = "a job in another namespace";
 
 /// What a description can draw on.
 pub struct Context<'a> {
-    state: &'a State,
+    pub state: &'a State,
     job: &'a Job,
+    /// Whether the reader may know of the jobs in a namespace.
+    sees: &'a dyn Fn(&str) -> bool,
     datacenters: BTreeSet<&'a str>,
 }
 
 impl<'a> Context<'a> {
-    pub fn new(state: &'a State, job: &'a Job) -> Self {
-        Self { state, job, datacenters: state.nodes().map(|node| node.info.datacenter.as_str()).collect() }
+    pub fn new(state: &'a State, job: &'a Job, sees: &'a dyn Fn(&str) -> bool) -> Self {
+        Self { state, job, sees, datacenters: state.nodes().map(|node| node.info.datacenter.as_str()).collect() }
     }
 
     fn holder(&self, id: &AllocId) -> String {
         let Some(alloc) = self.state.alloc(id) else { return "another allocation of this job".to_owned() };
+        if !(self.sees)(&alloc.job_key().namespace) {
+            return UNSEEN_JOB.to_owned();
+        }
         let stopping = if alloc.stop.is_some() { ", which is stopping" } else { "" };
         format!("job {} (allocation {}{stopping})", alloc.job_key(), id.short())
+    }
+
+    /// A job that competes for room, as the subject of a sentence.
+    pub fn rival(&self, job: &JobSpec) -> String {
+        match (self.sees)(&job.key.namespace) {
+            true => format!("job {}, of priority {},", job.key, job.priority),
+            false => UNSEEN_JOB.to_owned(),
+        }
     }
 
     /// One that the state lacks was placed in the same rehearsal.

@@ -30,7 +30,7 @@ fn a_month_of_batch_jobs_leaves_the_state_flat() {
         cluster.wait(3600);
         let running: Vec<_> = cluster.state.allocs().filter(|alloc| alloc.is_live()).cloned().collect();
         running.iter().for_each(|alloc| cluster.finish(alloc, ClientStatus::Complete));
-        cluster.collect(&Thresholds { job, eval, batch_eval: day, deployment: eval, node: day });
+        cluster.collect(&Thresholds { job, eval, batch_eval: day, deployment: eval, node: day, token: day });
         sizes.push(cluster.rows());
     }
     assert_eq!(sizes.last(), sizes.get(10));

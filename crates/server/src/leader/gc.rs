@@ -26,6 +26,7 @@ pub(super) async fn run(leader: &Consensus, feed: &Feed, settings: &config::Serv
             batch_eval: settings.batch_eval_threshold,
             deployment: settings.deployment_threshold,
             node: settings.node_threshold,
+            token: settings.token_threshold,
         };
         if let Err(error) = collect(leader, feed, thresholds).await {
             tracing::warn!(%error, "cannot collect garbage");

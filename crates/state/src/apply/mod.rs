@@ -1,5 +1,6 @@
 //! Applying one entry. Each file holds the commands of one subject; `rows` is the only one that touches the tables.
 
+mod acl;
 mod allocs;
 mod cluster;
 mod collect;
@@ -105,6 +106,7 @@ impl Writer<'_> {
             FailDeployment { deployment, cause } => self.fail_deployment(deployment, cause)?,
             SetAllocHealth { deployment, healthy, unhealthy } => self.set_health(deployment, &healthy, &unhealthy)?,
 
+            Acl(command) => self.change_acl(*command)?,
             PutNamespace(namespace) => self.put_namespace(namespace),
             DeleteNamespace(name) => self.delete_namespace(name)?,
             PutNodePool(pool) => self.put_pool(pool)?,

@@ -148,6 +148,12 @@ impl NodePorts {
 }
 
 impl HeldPorts {
+    /// Leaves only which ports are held.
+    pub fn hide_holder(&mut self) {
+        let Self { port, count, all_addresses, .. } = *self;
+        *self = Self { port, count, all_addresses, protocol: std::mem::take(&mut self.protocol), ..Self::default() };
+    }
+
     fn new(alloc: &model::Allocation, grant: &ports::PortGrant) -> Self {
         Self {
             port: grant.port,

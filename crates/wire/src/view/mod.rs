@@ -1,5 +1,6 @@
 //! Every JSON shape of the API other than the job itself. Answers are built from the model, and all can be read back.
 
+mod acl;
 mod agent;
 mod alloc;
 mod client;
@@ -18,6 +19,7 @@ mod shape;
 mod stream;
 mod variable;
 
+pub use acl::*;
 pub use agent::*;
 pub use alloc::*;
 pub use client::*;

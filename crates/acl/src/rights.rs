@@ -126,9 +126,11 @@ fn reaches(level: Option<Level>, wanted: Level) -> bool {
 
 /// Whether the path is `nomad/jobs`, or goes on from there with the workload's job, group and task.
 fn owns(workload: &Workload, namespace: &str, path: &str) -> bool {
-    let mut rest = path.strip_prefix(JOBS_PATH).filter(|_| *workload.namespace == *namespace);
-    for part in [&*workload.job, &*workload.group, &*workload.task] {
-        rest = rest.and_then(|rest| if rest.is_empty() { Some(rest) } else { rest.strip_prefix('/')?.strip_prefix(part) });
+    let mut rest = path.strip_prefix(JOBS_PATH).filter(|_| workload.namespace == namespace);
+    for part in [&workload.job, &workload.group, &workload.task] {
+        rest = rest.and_then(|rest| {
+            if rest.is_empty() { Some(rest) } else { rest.strip_prefix('/')?.strip_prefix(part.as_str()) }
+        });
     }
     rest == Some("")
 }

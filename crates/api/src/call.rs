@@ -9,13 +9,14 @@ use axum::http::{HeaderMap, HeaderValue, header};
 use axum::response::{IntoResponse, Response};
 use model::{AllocId, DEFAULT_NAMESPACE, Index, JobKey};
 use node::Node;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 use serde::de::DeserializeOwned;
 use serde::{Serialize, Serializer};
 use server::Server;
 use state::{Command, Outcome};
 
 use crate::Api;
+use crate::access::Caller;
 use crate::error::{Error, Result};
 use crate::query::Query;
 use crate::route::Reply;
@@ -36,6 +37,8 @@ pub struct Details {
     pub stream: Mutex<Option<Body>>,
     /// The index of what was read or written, which a refusal reports too.
     index: OnceLock<Index>,
+    /// Kept up to date while a blocking query or a stream lasts.
+    caller: RwLock<Arc<Caller>>,
 }
 
 impl Deref for Call {
@@ -48,7 +51,16 @@ impl Deref for Call {
 
 impl Call {
     pub fn new(api: Arc<Api>, name: String, query: Query, raw_body: Bytes) -> Self {
-        Self(Arc::new(Details { api, name, query, raw_body, stream: Mutex::default(), index: OnceLock::new() }))
+        let caller = RwLock::new(api.callers.unjudged.clone());
+        Self(Arc::new(Details { caller, api, name, query, raw_body, stream: Mutex::default(), index: OnceLock::new() }))
+    }
+
+    pub fn caller(&self) -> Arc<Caller> {
+        self.0.caller.read().clone()
+    }
+
+    pub fn set_caller(&self, caller: Arc<Caller>) {
+        *self.0.caller.write() = caller;
     }
 
     pub fn server(&self) -> Result<&Server> {
@@ -76,8 +88,13 @@ impl Call {
         self.query.text("namespace").unwrap_or(DEFAULT_NAMESPACE)
     }
 
-    pub fn covers(&self, namespace: &str) -> bool {
+    pub fn asks_for(&self, namespace: &str) -> bool {
         ["*", namespace].contains(&self.namespace())
+    }
+
+    /// Whether a list shows what belongs to the jobs there.
+    pub fn covers(&self, namespace: &str) -> bool {
+        self.asks_for(namespace) && self.sees_jobs(namespace)
     }
 
     /// The job in the path.

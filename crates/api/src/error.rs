@@ -34,6 +34,11 @@ pub enum Error {
     SlowBody,
     #[error("the node runs {0} commands already; try again")]
     TooManySessions(usize),
+    /// With the reason, which goes in a header since clients compare the text.
+    #[error("Permission denied")]
+    Denied(String),
+    #[error("cannot check the token while the servers are out of reach: {0}")]
+    TokenUnchecked(String),
     #[error("a page from another origin may not open this WebSocket")]
     Origin,
     #[error("Prometheus is not enabled: set telemetry.prometheus_metrics")]
@@ -71,7 +76,8 @@ impl Error {
             Self::Invalid(_) | Self::Parameter { .. } | Self::Region { .. } => StatusCode::BAD_REQUEST,
             Self::Filter(_) | Self::Json(_) | Self::NotServer | Self::NotNode => StatusCode::BAD_REQUEST,
             Self::Busy | Self::TooManySessions(_) => StatusCode::TOO_MANY_REQUESTS,
-            Self::Origin => StatusCode::FORBIDDEN,
+            Self::Origin | Self::Denied(_) => StatusCode::FORBIDDEN,
+            Self::TokenUnchecked(_) => StatusCode::SERVICE_UNAVAILABLE,
             Self::PrometheusDisabled => StatusCode::UNSUPPORTED_MEDIA_TYPE,
             Self::SlowBody => StatusCode::REQUEST_TIMEOUT,
             Self::Server(error) => server_status(error),
@@ -108,8 +114,20 @@ impl From<Rejection> for Error {
     }
 }
 
+impl From<model::BadToken> for Error {
+    fn from(bad: model::BadToken) -> Self {
+        Self::Denied(bad.to_string())
+    }
+}
+
 impl IntoResponse for Error {
     fn into_response(self) -> Response {
-        (self.status(), [("x-content-type-options", "nosniff")], self.to_string()).into_response()
+        let mut response = (self.status(), [("x-content-type-options", "nosniff")], self.to_string()).into_response();
+        if let Self::Denied(reason) = self
+            && let Ok(reason) = reason.try_into()
+        {
+            response.headers_mut().insert("x-berth-denied", reason);
+        }
+        response
     }
 }

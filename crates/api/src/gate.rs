@@ -1,4 +1,4 @@
-//! The one way in: limits, routing, the region, forwarding and the headers of every answer.
+//! The one way in: limits, routing, the region, access, forwarding and the headers of every answer.
 
 use std::sync::Arc;
 
@@ -10,11 +10,12 @@ use axum::response::{IntoResponse, Response};
 use rpc::Forwarded;
 
 use crate::call::Call;
+use crate::forward::{self, Hop};
 use crate::query::{Query, unescape};
 use crate::route::{self, Reply, Route};
 use crate::upgrade::Upgrade;
 use crate::upload::Upload;
-use crate::{Api, forward};
+use crate::{Api, access};
 
 pub async fn pass(api: Arc<Api>, request: Request) -> Response {
     let mut response = answer(&api, request).await.into_response();
@@ -47,8 +48,22 @@ async fn answer(api: &Arc<Api>, request: Request) -> Reply {
     Ok(upgrade.carry(dispatch(route, call, head).await?))
 }
 
-async fn dispatch(route: &Route, call: Call, head: Parts) -> Reply {
-    if let Some(hop) = forward::next_hop(&call, route.place, &head)? {
+async fn dispatch(route: &Route, call: Call, mut head: Parts) -> Reply {
+    let hop = forward::next_hop(&call, route.place, &head);
+    // On the way to a server it is for that server to judge. On the way to a node, both do.
+    let pass = match &hop {
+        Ok(None | Some(Hop::Node(_))) | Err(_) => access::admit(&call, route.rule, &mut head).await?,
+        Ok(Some(_)) => None,
+    };
+    let answer = respond(route, call, head, hop?);
+    match pass {
+        Some(pass) => pass.oversee(answer).await,
+        None => answer.await,
+    }
+}
+
+async fn respond(route: &Route, call: Call, head: Parts, hop: Option<Hop>) -> Reply {
+    if let Some(hop) = hop {
         return hop.send(&call, head).await;
     }
     let mut response = route.handler.handle(call.clone()).await.into_response();

@@ -1,8 +1,9 @@
 //! The HTTP API: Nomad's `/v1`, with a few additions.
 //!
 //! Every request passes the `gate`, which finds its route in the table of `routes`, and either forwards it to the
-//! agent that can answer or hands the route a `Call`.
+//! agent that can answer or, if `access` finds the route's rule met, hands the route a `Call`.
 
+mod access;
 mod call;
 mod error;
 mod filter;
@@ -43,6 +44,7 @@ pub struct Api {
     /// The way to the servers, for an agent that is none.
     servers: rpc::Client,
     uplinks: Uplinks,
+    callers: Arc<access::Callers>,
     routes: Arc<[route::Route]>,
     lanes: work::Lanes,
     budget: upload::Budget,
@@ -55,12 +57,31 @@ impl Api {
         let limits = Arc::new(limits::Limits::new(&config));
         let current = watch_channel::Sender::new(config.clone());
         let uplinks = node.as_ref().map(Node::uplinks).unwrap_or_default();
-        Self { config, current, server, node, servers, uplinks, routes: routes::table().into(), lanes, budget, limits }
+        let callers = Arc::new(access::Callers::new(&config.agent.acl));
+        Self {
+            config,
+            current,
+            server,
+            node,
+            servers,
+            uplinks,
+            callers,
+            routes: routes::table().into(),
+            lanes,
+            budget,
+            limits,
+        }
     }
 
     /// The outside systems that its status and metrics tell of: the node's, and any that are added here.
     pub fn uplinks(&self) -> &Uplinks {
         &self.uplinks
+    }
+
+    /// Whether ACLs are on, and this is a valid token or workload identity.
+    pub async fn knows_token(&self, secret: &str) -> bool {
+        let is_given = self.config.agent.acl.enabled && !secret.is_empty();
+        is_given && self.callers.resolve(self, &model::TokenSecret(secret.to_owned())).await.is_ok()
     }
 
     pub fn reload(&self, config: Arc<Config>) {

@@ -15,6 +15,7 @@ use serde::de::DeserializeOwned;
 use state::State;
 use wire::view::Fields;
 
+use crate::access::Capability;
 use crate::call::Call;
 use crate::error::{Error, Result};
 use crate::filter::Filter;
@@ -117,7 +118,10 @@ impl<W> Page<W> {
         let rows = self.walk(Some(keys), parse, |keys| state.jobs_in(keys))?;
         let token =
             |record: &&Arc<JobRecord>| format!("{}.{}", record.job().spec.key.namespace, record.job().spec.key.id);
-        Ok(Rows { rows, token }.keep(|record| record.job().spec.key.id.starts_with(self.prefix())))
+        Ok(Rows { rows, token }.keep(|record| {
+            let key = &record.job().spec.key;
+            key.id.starts_with(self.prefix()) && self.call.may(&key.namespace, &[Capability::ListJobs])
+        }))
     }
 
     /// By namespace, then path.
@@ -126,7 +130,8 @@ impl<W> Page<W> {
         let keys = variable_keys(self.call.namespace(), self.prefix());
         let rows = self.walk(Some(keys), parse, |keys| state.variables_in(keys))?;
         let token = |row: &&Arc<SealedVariable>| format!("{}.{}", row.meta.namespace, row.meta.path);
-        Ok(Rows { rows, token }.keep(|row| row.meta.path.starts_with(self.prefix())))
+        Ok(Rows { rows, token }
+            .keep(|row| row.meta.path.starts_with(self.prefix()) && self.call.may_list_variable(&row.meta)))
     }
 
     /// By ID.

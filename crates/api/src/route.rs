@@ -1,10 +1,11 @@
-//! A route: the requests that it takes, and the agent that answers them.
+//! A route: the requests that it takes, who may make them, and the agent that answers them.
 
 use axum::http::Method;
 use axum::response::Response;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
+use crate::access::Rule;
 use crate::call::Call;
 use crate::error::{Error, Result};
 
@@ -33,6 +34,7 @@ pub struct Route {
     /// The path after `/v1/`, or a whole one under `/.well-known/`.
     /// Its one `*` takes any text, with slashes too, since job IDs have them.
     pub pattern: &'static str,
+    pub rule: Rule,
     pub place: Place,
     pub max_body_bytes: usize,
     pub is_websocket: bool,
@@ -51,10 +53,11 @@ impl<H: Fn(Call) -> F + Send + Sync + 'static, F: Future<Output = Reply> + Send 
     }
 }
 
-pub fn get(pattern: &'static str, handler: impl Handler) -> Route {
+pub fn get(pattern: &'static str, rule: Rule, handler: impl Handler) -> Route {
     Route {
         method: Method::GET,
         pattern,
+        rule,
         place: Place::Server,
         max_body_bytes: MAX_BODY_BYTES,
         is_websocket: false,
@@ -64,12 +67,12 @@ pub fn get(pattern: &'static str, handler: impl Handler) -> Route {
 }
 
 /// Takes POST too.
-pub fn put(pattern: &'static str, handler: impl Handler) -> Route {
-    Route { method: Method::PUT, ..get(pattern, handler) }
+pub fn put(pattern: &'static str, rule: Rule, handler: impl Handler) -> Route {
+    Route { method: Method::PUT, ..get(pattern, rule, handler) }
 }
 
-pub fn delete(pattern: &'static str, handler: impl Handler) -> Route {
-    Route { method: Method::DELETE, ..get(pattern, handler) }
+pub fn delete(pattern: &'static str, rule: Rule, handler: impl Handler) -> Route {
+    Route { method: Method::DELETE, ..get(pattern, rule, handler) }
 }
 
 impl Route {

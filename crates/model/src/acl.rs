@@ -46,7 +46,7 @@ impl TokenSecret {
 
 impl fmt::Debug for TokenSecret {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("<secret>")
+        f.write_str("(hidden)")
     }
 }
 
@@ -178,6 +178,6 @@ pub enum BadToken {
     Unknown,
     #[error("ACL token expired")]
     Expired,
-    #[error("invalid workload identity: {0}")]
+    #[error("{0}")]
     Identity(String),
 }

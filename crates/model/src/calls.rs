@@ -54,6 +54,20 @@ pub struct Credentials {
     pub secret: NodeSecret,
 }
 
+impl Credentials {
+    /// Carries them in a request to the API.
+    pub const HEADER: &str = "x-berth-node";
+
+    pub fn to_header(self) -> String {
+        format!("{}:{}", self.node, self.secret.0)
+    }
+
+    pub fn from_header(text: &str) -> Option<Self> {
+        let (node, secret) = text.split_once(':')?;
+        Some(Self { node: node.parse().ok()?, secret: NodeSecret(secret.parse().ok()?) })
+    }
+}
+
 /// Makes the node ready. Sent at start, whenever `info` changes, and after [`Denied::MustRegister`]; the node then
 /// reports all its allocations again.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -7,6 +7,7 @@ use std::{fs, pin};
 
 use futures_util::{StreamExt, stream};
 use model::AllocId;
+use model::calls::Credentials;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -134,6 +135,7 @@ async fn receive(context: &Context, previous: AllocId, to: mpsc::Sender<Vec<u8>>
     }
     let mut request = rpc::Request::default();
     *request.uri_mut() = format!("/v1/client/allocation/{previous}/snapshot").parse().map_err(broken)?;
+    request.headers_mut().insert(Credentials::HEADER, context.credentials.to_header().parse().map_err(broken)?);
     let response = timeout(MAX_SILENCE, context.rpc.forward(request)).await.map_err(broken)?.map_err(broken)?;
     match response.status().as_u16() {
         200 => {}

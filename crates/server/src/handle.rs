@@ -172,6 +172,11 @@ impl Server {
         self.0.consensus.write(command).await
     }
 
+    /// The current state, if the credentials are a node's.
+    pub fn state_for(&self, from: model::calls::Credentials) -> Result<Arc<State>, model::calls::Denied> {
+        self.0.nodes.state_for(from)
+    }
+
     pub fn watch(&self, keys: impl IntoIterator<Item = WatchKey>) -> Watch {
         self.0.feed.watches.watch(keys)
     }

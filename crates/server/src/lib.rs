@@ -4,6 +4,7 @@
 //! readers, watchers, event subscribers and the scheduler. `nodes` answers the nodes' calls, and `leader` runs what
 //! only one server may do.
 
+mod access;
 mod backup;
 mod budget;
 mod error;
@@ -18,6 +19,7 @@ mod storage;
 #[cfg(test)]
 mod tests;
 
+pub use access::Access;
 pub use backup::Backup;
 pub use error::{Error, Fault, StartError, StorageError};
 pub use feed::{Published, Subscription, Watch};

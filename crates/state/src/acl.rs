@@ -12,7 +12,10 @@ use crate::{Command, State};
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum AclCommand {
     /// Makes a first token. With `reset`, which must be the index of the last bootstrap, it makes another.
-    Bootstrap { token: AclToken, reset: Option<Index> },
+    Bootstrap {
+        token: AclToken,
+        reset: Option<Index>,
+    },
     PutPolicy(AclPolicy),
     DeletePolicy(String),
     /// Gives it an ID.
@@ -20,7 +23,10 @@ pub enum AclCommand {
     UpdateRole(AclRole),
     DeleteRole(RoleId),
     CreateToken(AclToken),
-    UpdateToken { accessor: AccessorId, terms: TokenTerms },
+    UpdateToken {
+        accessor: AccessorId,
+        terms: TokenTerms,
+    },
     DeleteToken(AccessorId),
     /// In place of any other for the same token.
     PutOneTimeToken(OneTimeToken),
@@ -153,10 +159,10 @@ impl AclTables {
 
     /// With the policies that are attached to its namespace, job, group or task.
     pub fn workload_principal(&self, workload: &Workload) -> Principal {
-        let whole_namespace = JobAcl { namespace: workload.namespace.to_string(), ..JobAcl::default() };
-        let job = JobAcl { job: workload.job.to_string(), ..whole_namespace.clone() };
-        let group = JobAcl { group: workload.group.to_string(), ..job.clone() };
-        let task = JobAcl { task: workload.task.to_string(), ..group.clone() };
+        let whole_namespace = JobAcl { namespace: workload.namespace.clone(), ..JobAcl::default() };
+        let job = JobAcl { job: workload.job.clone(), ..whole_namespace.clone() };
+        let group = JobAcl { group: workload.group.clone(), ..job.clone() };
+        let task = JobAcl { task: workload.task.clone(), ..group.clone() };
         let attached = [whole_namespace, job, group, task].into_iter().flat_map(|scope| {
             let from_here = self.policies_by_job.range((scope.clone(), String::new())..);
             from_here.take_while(move |(other, _)| *other == scope).map(|(_, name)| name.as_str())

@@ -6,7 +6,8 @@ use crate::Policy;
 
 #[test]
 fn every_spelling_gives_the_same_policy() {
-    let plain = Policy::parse("p", "namespace \"a\" {\n  policy = \"read\"\n}\nnode {\n  policy = \"read\"\n}").unwrap();
+    let plain =
+        Policy::parse("p", "namespace \"a\" {\n  policy = \"read\"\n}\nnode {\n  policy = \"read\"\n}").unwrap();
     for text in [
         "\u{feff}namespace \"a\" {\r\n  policy = \"read\"\r\n}\r\nnode {\r\n  policy = \"read\"\r\n}\r\n",
         r#"Namespace a { Policy = "read" } node = { "policy" = "read" } # all"#,

@@ -19,9 +19,15 @@ fn levels_stand_for_capabilities_that_add_up_unless_denied() {
     let write = "list-jobs parse-job read-job submit-job dispatch-job read-logs read-fs alloc-exec alloc-lifecycle";
     let volumes = "csi-write-volume csi-read-volume csi-list-volume csi-mount-volume host-volume-create";
     for (bodies, expected) in [
-        (&["policy = \"read\""][..], format!("list-jobs parse-job read-job {scaling} csi-read-volume csi-list-volume host-volume-read")),
+        (
+            &["policy = \"read\""][..],
+            format!("list-jobs parse-job read-job {scaling} csi-read-volume csi-list-volume host-volume-read"),
+        ),
         (&["policy = \"scale\""], format!("read-job {scaling} scale-job submit-recommendation")),
-        (&["policy = \"write\""], format!("{write} {scaling} scale-job {volumes} host-volume-read submit-recommendation")),
+        (
+            &["policy = \"write\""],
+            format!("{write} {scaling} scale-job {volumes} host-volume-read submit-recommendation"),
+        ),
         (&["capabilities = [\"read-fs\"]", "capabilities = [\"plan-job\"]"], "read-fs plan-job".into()),
         (&["policy = \"write\"", "policy = \"deny\""], String::new()),
         (&["capabilities = [\"deny\"]", "policy = \"write\""], String::new()),
@@ -39,7 +45,8 @@ fn only_the_closest_namespace_rule_counts() {
         [("default", "default*"), ("de*", "*"), ("def*", "*l*t*"), ("d*", "*t"), ("de*", "d*l*"), ("*", "prod-*")]
     {
         for (granted, denied, expected) in [(winner, loser, true), (loser, winner, false)] {
-            let text = format!(r#"namespace {granted:?} {{ policy = "read" }} namespace {denied:?} {{ policy = "deny" }}"#);
+            let text =
+                format!(r#"namespace {granted:?} {{ policy = "read" }} namespace {denied:?} {{ policy = "deny" }}"#);
             assert_eq!(acl(&[&text]).allows("default", &[Capability::ListJobs]), expected, "{text}");
         }
     }
@@ -74,7 +81,8 @@ fn a_workload_reads_its_own_variables_and_all_services() {
         assert_eq!(may(&bare, path), "list read", "{path}");
         assert!(!bare.allows_variable("other", path, VariableCapability::Read));
     }
-    for path in ["", "nomad", "nomad/jobs/", "nomad/jobsweb", "nomad/jobs/web2", "nomad/jobs/g", "nomad/jobs/web/g/t/x"] {
+    for path in ["", "nomad", "nomad/jobs/", "nomad/jobsweb", "nomad/jobs/web2", "nomad/jobs/g", "nomad/jobs/web/g/t/x"]
+    {
         assert_eq!(may(&bare, path), "", "{path}");
     }
     assert!(bare.sees_services("other") && !bare.allows_somewhere(Capability::ALL));

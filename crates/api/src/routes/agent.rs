@@ -6,9 +6,12 @@ use discovery::Standing;
 use model::Labels;
 use serde_json::{Value, json};
 use server::Server;
+use wire::job::Nanos;
 use wire::view::{self, Health, id_text};
 
 use super::operator::RAFT_PROTOCOL;
+use crate::access::Level::{Read, Write};
+use crate::access::Rule;
 use crate::call::Call;
 use crate::error::Error;
 use crate::route::{Place, Reply, Route, get, put};
@@ -18,11 +21,11 @@ const NOMAD_VERSION: &str = "1.11.3";
 
 pub fn routes() -> Vec<Route> {
     vec![
-        get("agent/self", describe).at(Place::Agent),
-        get("agent/health", health).at(Place::Agent),
-        get("agent/servers", servers).at(Place::Agent),
-        put("agent/servers", set_servers).at(Place::Agent),
-        get("agent/members", members),
+        get("agent/self", Rule::Agent(Read), describe).at(Place::Agent),
+        get("agent/health", Rule::Open, health).at(Place::Agent),
+        get("agent/servers", Rule::Agent(Read), servers).at(Place::Agent),
+        put("agent/servers", Rule::Agent(Write), set_servers).at(Place::Agent),
+        get("agent/members", Rule::Node(Read), members),
     ]
 }
 
@@ -93,6 +96,7 @@ fn node_stats(node: &node::Node) -> Labels {
 /// Chosen one by one, so that no secret shows once the configuration has some.
 fn shown_config(Config { agent, server, client }: &Config) -> Value {
     let (bind, advertise) = (&agent.bind, &agent.advertise);
+    let acl = &agent.acl;
     let http = bind.http.first().copied().unwrap_or(bind.rpc);
     json!({
         "NodeName": agent.name,
@@ -117,13 +121,20 @@ fn shown_config(Config { agent, server, client }: &Config) -> Value {
             "NodePool": client.as_ref().map_or("", |client| &client.node_pool),
             "Meta": client.as_ref().map(|client| &client.meta),
         },
-        "ACL": {"Enabled": false},
         "TLSConfig": {
             "EnableHTTP": agent.tls.http,
             "EnableRPC": agent.tls.rpc,
             "VerifyServerHostname": agent.tls.verify_server_hostname,
             "VerifyHTTPSClient": agent.tls.verify_https_client,
             "RPCUpgradeMode": agent.tls.rpc_upgrade_mode,
+        },
+        "ACL": {
+            "Enabled": acl.enabled,
+            "TokenTTL": Nanos::from(acl.token_ttl),
+            "PolicyTTL": Nanos::from(acl.policy_ttl),
+            "RoleTTL": Nanos::from(acl.role_ttl),
+            "TokenMinExpirationTTL": Nanos::from(acl.token_min_expiration_ttl),
+            "TokenMaxExpirationTTL": Nanos::from(acl.token_max_expiration_ttl),
         },
         // There are no pages to which the CLI could link.
         "UI": {"Enabled": false, "ShowCLIHints": false},

@@ -8,6 +8,8 @@ use state::{Command, State, Table};
 use wire::view::{self, AllocStub};
 
 use super::written;
+use crate::access::Capability::{AllocLifecycle, ReadJob};
+use crate::access::Rule;
 use crate::call::Call;
 use crate::error::{Error, Result};
 use crate::page::Page;
@@ -15,7 +17,11 @@ use crate::route::{Reply, Route, get, put};
 use crate::watch::Subject;
 
 pub fn routes() -> Vec<Route> {
-    vec![get("allocations", list), get("allocation/*", read), put("allocation/*/stop", stop)]
+    vec![
+        get("allocations", Rule::List(&[ReadJob]), list),
+        get("allocation/*", Rule::Alloc(&[ReadJob]), read),
+        put("allocation/*/stop", Rule::Alloc(&[AllocLifecycle]), stop),
+    ]
 }
 
 pub fn node_name<'a>(state: &'a State, alloc: &Allocation) -> &'a str {

@@ -6,23 +6,27 @@ use node::{CheckReport, Restart};
 use serde_json::json;
 use wire::view;
 
+use crate::access::Capability::{AllocLifecycle, GcAllocation, ReadJob, SubmitJob};
+use crate::access::Level::{Read, Write};
+use crate::access::Rule;
 use crate::call::Call;
 use crate::error::Error;
 use crate::route::{Place, Reply, Route, get, put};
 
 pub fn routes() -> Vec<Route> {
     vec![
-        get("allocation/*/checks", checks).at(Place::AllocNode),
-        get("client/allocation/*/checks", checks).at(Place::AllocNode),
-        put("client/allocation/*/restart", restart).at(Place::AllocNode),
-        put("client/allocation/*/signal", signal).at(Place::AllocNode),
+        get("allocation/*/checks", Rule::Alloc(&[ReadJob]), checks).at(Place::AllocNode),
+        get("client/allocation/*/checks", Rule::Alloc(&[ReadJob]), checks).at(Place::AllocNode),
+        put("client/allocation/*/restart", Rule::Alloc(&[AllocLifecycle]), restart).at(Place::AllocNode),
+        put("client/allocation/*/signal", Rule::Alloc(&[AllocLifecycle]), signal).at(Place::AllocNode),
         // Nomad's clients collect with GET.
-        get("client/allocation/*/gc", collect_one).at(Place::AllocNode),
-        put("client/allocation/*/gc", collect_one).at(Place::AllocNode),
-        get("client/gc", collect_all).at(Place::Node),
-        put("client/gc", collect_all).at(Place::Node),
-        get("client/metadata", |call: Call| async move { show_meta(&call, call.node()?.meta()) }).at(Place::Node),
-        put("client/metadata", apply_meta).at(Place::Node),
+        get("client/allocation/*/gc", Rule::Alloc(&[SubmitJob, GcAllocation]), collect_one).at(Place::AllocNode),
+        put("client/allocation/*/gc", Rule::Alloc(&[SubmitJob, GcAllocation]), collect_one).at(Place::AllocNode),
+        get("client/gc", Rule::Node(Write), collect_all).at(Place::Node),
+        put("client/gc", Rule::Node(Write), collect_all).at(Place::Node),
+        get("client/metadata", Rule::Node(Read), |call: Call| async move { show_meta(&call, call.node()?.meta()) })
+            .at(Place::Node),
+        put("client/metadata", Rule::Node(Write), apply_meta).at(Place::Node),
     ]
 }
 

@@ -3,6 +3,7 @@
 use state::{Command, State, Table};
 use wire::view;
 
+use crate::access::{PoolCapability, Rule, demand};
 use crate::call::Call;
 use crate::error::{Error, Result};
 use crate::page::Page;
@@ -14,23 +15,32 @@ const MAX_DESCRIPTION_BYTES: usize = 256;
 
 pub fn routes() -> Vec<Route> {
     vec![
-        get("namespaces", list_namespaces),
-        get("namespace/*", read_namespace),
-        put("namespace", put_namespace),
-        put("namespace/*", put_namespace),
-        delete("namespace/*", |call| remove(call, Command::DeleteNamespace)),
-        get("node/pools", list_pools),
-        get("node/pool/*", read_pool),
-        put("node/pools", put_pool),
-        put("node/pool/*", put_pool),
-        delete("node/pool/*", |call| remove(call, Command::DeleteNodePool)),
+        get("namespaces", Rule::Filtered, list_namespaces),
+        get("namespace/*", Rule::Custom(sees_namespace), read_namespace),
+        put("namespace", Rule::Management, put_namespace),
+        put("namespace/*", Rule::Management, put_namespace),
+        delete("namespace/*", Rule::Management, |call| remove(call, Command::DeleteNamespace)),
+        get("node/pools", Rule::Filtered, list_pools),
+        get("node/pool/*", Rule::Pool(PoolCapability::Read), read_pool),
+        put("node/pools", Rule::Custom(may_put_pool), put_pool),
+        put("node/pool/*", Rule::Pool(PoolCapability::Write), put_pool),
+        delete("node/pool/*", Rule::Pool(PoolCapability::Delete), |call| remove(call, Command::DeleteNodePool)),
     ]
+}
+
+fn sees_namespace(call: &Call) -> Result<()> {
+    demand(call.caller().sees_namespace(&call.name), || format!("a capability in namespace {:?}", call.name))
+}
+
+fn may_put_pool(call: &Call) -> Result<()> {
+    call.require_pool(&call.body::<view::NodePool>()?.name, PoolCapability::Write)
 }
 
 async fn list_namespaces(call: Call) -> Reply {
     let page = Page::<view::Namespace>::of(&call)?;
     let state = call.read(Subject::Tables(&[Table::Namespaces])).await?;
-    page.answer_whole(page.named(state.namespaces(), |row| row.name.clone())?, |row| (&***row).into())
+    let shown = state.namespaces().filter(|row| call.caller().sees_namespace(&row.name));
+    page.answer_whole(page.named(shown, |row| row.name.clone())?, |row| (&***row).into())
 }
 
 async fn read_namespace(call: Call) -> Reply {
@@ -57,7 +67,8 @@ async fn put_namespace(call: Call) -> Reply {
 async fn list_pools(call: Call) -> Reply {
     let page = Page::<view::NodePool>::of(&call)?;
     let state = call.read(Subject::Tables(&[Table::NodePools])).await?;
-    page.answer_whole(page.named(state.pools(), |row| row.name.clone())?, |row| (&***row).into())
+    let shown = state.pools().filter(|row| call.sees_pool(&row.name));
+    page.answer_whole(page.named(shown, |row| row.name.clone())?, |row| (&***row).into())
 }
 
 async fn read_pool(call: Call) -> Reply {

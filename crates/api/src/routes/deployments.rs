@@ -5,6 +5,10 @@ use state::{Command, Table};
 use wire::view::{self, DeploymentRequest};
 
 use super::{allocs, written};
+use crate::access::Capability::{
+    FailDeployment, PauseDeployment, PromoteDeployment, ReadJob, SetAllocHealthDeployment, SubmitJob,
+};
+use crate::access::Rule;
 use crate::call::{Call, parse_id};
 use crate::error::{Error, Result};
 use crate::page::Page;
@@ -13,13 +17,15 @@ use crate::watch::{Subject, allocs_of_deployment};
 
 pub fn routes() -> Vec<Route> {
     vec![
-        get("deployments", list),
-        get("deployment/*", read),
-        get("deployment/allocations/*", allocations),
-        put("deployment/promote/*", |call| steer(call, promote)),
-        put("deployment/pause/*", |call| steer(call, pause)),
-        put("deployment/fail/*", |call| steer(call, fail)),
-        put("deployment/allocation-health/*", |call| steer(call, set_health)),
+        get("deployments", Rule::List(&[ReadJob]), list),
+        get("deployment/*", Rule::Deployment(&[ReadJob]), read),
+        get("deployment/allocations/*", Rule::Deployment(&[ReadJob]), allocations),
+        put("deployment/promote/*", Rule::Deployment(&[SubmitJob, PromoteDeployment]), |call| steer(call, promote)),
+        put("deployment/pause/*", Rule::Deployment(&[SubmitJob, PauseDeployment]), |call| steer(call, pause)),
+        put("deployment/fail/*", Rule::Deployment(&[SubmitJob, FailDeployment]), |call| steer(call, fail)),
+        put("deployment/allocation-health/*", Rule::Deployment(&[SubmitJob, SetAllocHealthDeployment]), |call| {
+            steer(call, set_health)
+        }),
     ]
 }
 

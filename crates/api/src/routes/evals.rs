@@ -8,6 +8,8 @@ use state::{Command, State, Table};
 use wire::view;
 
 use super::allocs;
+use crate::access::Capability::ReadJob;
+use crate::access::Rule;
 use crate::call::{Call, parse_id};
 use crate::error::{Error, Result};
 use crate::filter::Filter;
@@ -20,11 +22,11 @@ const DELETE_BATCH: usize = 10_000;
 
 pub fn routes() -> Vec<Route> {
     vec![
-        get("evaluations", list),
-        get("evaluations/count", count),
-        delete("evaluations", remove),
-        get("evaluation/*", read),
-        get("evaluation/*/allocations", allocations),
+        get("evaluations", Rule::List(&[ReadJob]), list),
+        get("evaluations/count", Rule::List(&[ReadJob]), count),
+        delete("evaluations", Rule::Management, remove),
+        get("evaluation/*", Rule::Eval(&[ReadJob]), read),
+        get("evaluation/*/allocations", Rule::Eval(&[ReadJob]), allocations),
     ]
 }
 

@@ -6,13 +6,15 @@ use std::time::Duration;
 
 use axum::body::Body;
 use futures_util::{StreamExt, stream};
-use model::Index;
+use model::{Index, JobKey};
 use serde_json::{Value, json};
 use server::{Published, Subscription};
 use state::{Change, Object, State};
 use wire::view::{self, Event, EventBatch, id_text};
 
-use super::{allocs, evals, services};
+use super::{acl, allocs, evals, services};
+use crate::access::Capability::ReadJob;
+use crate::access::{LastWords, Level, Rule, demand};
 use crate::call::{Call, as_json};
 use crate::error::{Error, Result};
 use crate::route::{Reply, Route, get};
@@ -21,7 +23,31 @@ const HEARTBEAT: Duration = Duration::from_secs(10);
 const SIGN_OF_LIFE: &str = "{}\n";
 
 pub fn routes() -> Vec<Route> {
-    vec![get("event/stream", subscribe)]
+    vec![get("event/stream", Rule::Custom(may_subscribe), subscribe)]
+}
+
+/// A reader must have a right to each topic that it names. `*` stands for those that it has a right to.
+fn may_subscribe(call: &Call) -> Result<()> {
+    let (acl, namespace) = (call.caller(), call.namespace());
+    let jobs = if namespace == "*" { acl.allows_somewhere(&[ReadJob]) } else { call.sees_jobs(namespace) };
+    let (services, nodes) = (jobs || acl.sees_services(namespace), acl.allows_node(Level::Read));
+    let mut topics: Vec<_> = call.query.all("topic").map(|it| it.split_once(':').map_or(it, |it| it.0)).collect();
+    topics.extend(topics.is_empty().then_some("*"));
+    topics.into_iter().try_for_each(|topic| {
+        let is_allowed = match topic {
+            "*" => services || nodes || acl.sees_some_pool(),
+            "Job" | "Evaluation" | "Allocation" | "Deployment" => jobs,
+            "Service" => services,
+            "Node" => nodes,
+            "NodePool" => acl.sees_some_pool(),
+            _ => false,
+        };
+        demand(is_allowed, || format!("the right to read what topic {topic:?} tells of"))
+    })
+}
+
+fn last_line(error: &Error) -> Vec<u8> {
+    format!("{}\n", json!({"Error": error.to_string()})).into()
 }
 
 async fn subscribe(call: Call) -> Reply {
@@ -31,12 +57,14 @@ async fn subscribe(call: Call) -> Reply {
     let lines = stream::unfold(Some(reader), |reader| async {
         let mut reader = reader?;
         Some(match reader.next_line().await {
-            Ok(line) => (line, Some(reader)),
-            Err(error) => (format!("{}\n", json!({"Error": error.to_string()})), None),
+            Ok(line) => (line.into_bytes(), Some(reader)),
+            Err(error) => (last_line(&error), None),
         })
     });
-    let lines = stream::iter([SIGN_OF_LIFE.to_owned()]).chain(lines);
-    Ok(as_json(Body::from_stream(lines.map(Ok::<_, Infallible>))))
+    let lines = stream::iter([Vec::from(SIGN_OF_LIFE)]).chain(lines);
+    let mut response = as_json(Body::from_stream(lines.map(Ok::<_, Infallible>)));
+    response.extensions_mut().insert(LastWords(last_line));
+    Ok(response)
 }
 
 /// `TOPIC` or `TOPIC:KEY`, where `*` is any.
@@ -89,6 +117,17 @@ impl Interest {
         Ok(serde_json::to_string(&batch).map_err(Error::internal)? + "\n")
     }
 
+    fn may_see(&self, object: &Object, job: Option<&JobKey>) -> bool {
+        let acl = self.call.caller();
+        match (object, job) {
+            (Object::Service(_), Some(job)) => acl.sees_services(&job.namespace),
+            (_, Some(job)) => self.call.sees_jobs(&job.namespace),
+            (Object::Node(_), _) => acl.allows_node(Level::Read),
+            (Object::NodePool(pool), _) => self.call.sees_pool(&pool.name),
+            _ => acl.is_unlimited(),
+        }
+    }
+
     /// The event without its payload, if it is wanted.
     fn label(&self, change: &Change, index: Index) -> Option<Event> {
         let (topic, key, job, more) = match &change.object {
@@ -100,6 +139,9 @@ impl Interest {
                 ("Service", s.instance.id.clone(), Some(s.alloc.job_key()), Some(s.instance.name.clone()))
             }
             Object::Node(node) => ("Node", node.info.id.to_string(), None, None),
+            Object::AclPolicy(policy) => ("ACLPolicy", policy.name.clone(), None, None),
+            Object::AclRole(role) => ("ACLRole", role.id.to_string(), None, Some(role.name.clone())),
+            Object::AclToken(token) => ("ACLToken", token.accessor.to_string(), None, None),
             Object::NodePool(pool) => ("NodePool", pool.name.clone(), None, None),
             Object::Summary(_) | Object::Namespace(_) | Object::Variable(_) | Object::SchedulerConfig => return None,
             Object::Keyring => return None,
@@ -111,7 +153,8 @@ impl Interest {
                 && (wanted_key == "*" || *wanted_key == key || filter_keys.contains(wanted_key))
         };
         let is_wanted = (self.topics.is_empty() || self.topics.iter().any(asks))
-            && job.is_none_or(|job| self.call.covers(&job.namespace));
+            && job.is_none_or(|job| self.call.asks_for(&job.namespace))
+            && self.may_see(&change.object, job);
         is_wanted.then(|| Event {
             topic: topic.to_owned(),
             kind: change.event.to_owned(),
@@ -132,6 +175,11 @@ fn shown(state: &State, object: &Object) -> Value {
         Object::Deployment(deployment) => json!(view::Deployment::from(&**deployment)),
         Object::Service(entry) => json!(services::view_of(state, entry)),
         Object::Node(node) => json!(view::Node::from(&**node)),
+        Object::AclPolicy(policy) => json!(acl::view_of_policy(policy)),
+        Object::AclRole(role) => json!(view::AclRole::from(&**role)),
+        Object::AclToken(token) => {
+            json!(view::AclToken { secret_id: Some(Default::default()), ..acl::token_stub(state, token) })
+        }
         Object::NodePool(pool) => json!(view::NodePool::from(&**pool)),
         Object::Summary(_) | Object::Namespace(_) | Object::Variable(_) | Object::SchedulerConfig => Value::Null,
         Object::Keyring => Value::Null,

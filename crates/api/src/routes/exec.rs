@@ -16,6 +16,8 @@ use tokio::time::timeout;
 use wire::json::Base64;
 use wire::view::{ExecData, ExecInput, ExecOutput, ExecResult};
 
+use crate::access::Capability::{AllocExec, AllocNodeExec};
+use crate::access::{LastWords, Rule};
 use crate::call::Call;
 use crate::error::{Error, Result};
 use crate::route::{Place, Reply, Route, get};
@@ -31,13 +33,31 @@ const HEARTBEAT: Duration = Duration::from_secs(10);
 /// For the client to close its side. A socket that is closed with input unread can lose its last output.
 const FAREWELL: Duration = Duration::from_secs(2);
 
+const ISOLATING_DRIVERS: [&str; 2] = ["docker", "exec"];
+
 static SESSIONS: Semaphore = Semaphore::const_new(MAX_SESSIONS);
 
 pub fn routes() -> Vec<Route> {
     vec![
-        get("client/allocation/*/exec", exec).at(Place::AllocNode).over_websocket(),
-        get("job/*/action", action).at(Place::AllocNodeInQuery).over_websocket(),
+        get("client/allocation/*/exec", Rule::Custom(|call| may_exec(call, || call.id("allocation"))), exec)
+            .at(Place::AllocNode)
+            .over_websocket(),
+        get("job/*/action", Rule::Custom(|call| may_exec(call, || call.alloc_in_query())), action)
+            .at(Place::AllocNodeInQuery)
+            .over_websocket(),
     ]
+}
+
+/// A command in a task without isolation is a command on the node.
+fn may_exec(call: &Call, id: impl Fn() -> Result<AllocId>) -> Result<()> {
+    let job = || Ok(call.alloc(id()?)?.job_key().clone());
+    call.require_of("allocation", &[AllocExec], job)?;
+    let (alloc, name) = (call.alloc(id()?)?, task_name(call)?);
+    let task = alloc.task_group().and_then(|group| group.task(name));
+    match task.is_some_and(|task| !ISOLATING_DRIVERS.contains(&task.driver.as_str())) {
+        true => call.require_of("allocation", &[AllocNodeExec], job),
+        false => Ok(()),
+    }
 }
 
 async fn exec(call: Call) -> Reply {
@@ -78,7 +98,10 @@ fn start(call: &Call, alloc: AllocId, argv: Vec<String>) -> Reply {
         let message = timeout(HEARTBEAT, messages.recv()).await.unwrap_or_else(|_| Some(json(&ExecOutput::default())));
         Some((Ok::<_, Infallible>(message?.encode(None)), messages))
     });
-    Ok(Body::from_stream(frames).into_response())
+    let mut response = Body::from_stream(frames).into_response();
+    let close = |error: &Error| Message::Close { code: FAILED_CLOSE, reason: error.to_string() }.encode(None);
+    response.extensions_mut().insert(LastWords(close));
+    Ok(response)
 }
 
 /// Returning ends the command. A message to a client that has gone is dropped.

@@ -12,18 +12,20 @@ use wire::json::Base64;
 use wire::view::{FileInfo, LogFrame, Time};
 
 use super::logs::{HEARTBEAT, as_text, origin};
+use crate::access::Capability::ReadFs;
+use crate::access::Rule;
 use crate::call::{Call, as_json};
 use crate::error::{Error, Result};
 use crate::route::{Place, Reply, Route, get};
 
 pub fn routes() -> Vec<Route> {
     let routes = [
-        get("client/fs/ls/*", list),
-        get("client/fs/stat/*", stat),
-        get("client/fs/cat/*", cat),
-        get("client/fs/readat/*", read_at),
-        get("client/fs/stream/*", follow),
-        get("client/allocation/*/snapshot", snapshot),
+        get("client/fs/ls/*", Rule::Alloc(&[ReadFs]), list),
+        get("client/fs/stat/*", Rule::Alloc(&[ReadFs]), stat),
+        get("client/fs/cat/*", Rule::Alloc(&[ReadFs]), cat),
+        get("client/fs/readat/*", Rule::Alloc(&[ReadFs]), read_at),
+        get("client/fs/stream/*", Rule::Alloc(&[ReadFs]), follow),
+        get("client/allocation/*/snapshot", Rule::Handover, snapshot),
     ];
     routes.map(|route| route.at(Place::AllocNode)).into()
 }

@@ -6,14 +6,15 @@ use model::JobSpec;
 use state::State;
 use wire::view::{self, FuzzyMatch};
 
-use super::search;
+use super::{contexts, search};
+use crate::access::Rule;
 use crate::call::Call;
 use crate::error::Error;
 use crate::page::{job_keys, variable_keys};
 use crate::route::{Reply, Route, put};
 
 pub fn routes() -> Vec<Route> {
-    vec![put("search/fuzzy", fuzzy)]
+    vec![put("search/fuzzy", Rule::Filtered, fuzzy)]
 }
 
 /// The matches so far, by the kind of thing, each with the position of the text in its name.
@@ -37,7 +38,7 @@ async fn fuzzy(call: Call) -> Reply {
         call.set_index(state.index());
         let mut response = view::FuzzyResponse { index: call.index(), ..Default::default() };
         let mut finds = Finds { text: request.text.to_lowercase(), by_kind: BTreeMap::new() };
-        for context in search::contexts(&request.context)? {
+        for context in contexts::chosen(call, &request.context)? {
             response.truncations.insert(context.to_owned(), finds.search(call, &state, context, limits.limit_query));
         }
         for (kind, mut matches) in finds.by_kind {
@@ -56,16 +57,26 @@ impl Finds {
     fn search(&mut self, call: &Call, state: &State, context: &'static str, limit: usize) -> bool {
         let text = self.text.clone();
         let mut tries: Box<dyn Iterator<Item = bool>> = match context {
-            "jobs" => Box::new(state.jobs_in(job_keys(call.namespace(), "")).map(|job| self.job(&job.job().spec))),
+            "jobs" => {
+                let specs = state.jobs_in(job_keys(call.namespace(), "")).map(|job| &job.job().spec);
+                Box::new(specs.filter(|spec| call.covers(&spec.key.namespace)).map(|spec| self.job(spec)))
+            }
             "allocs" => {
                 let allocs = state.allocs().filter(|alloc| call.covers(&alloc.job_key().namespace));
                 Box::new(allocs.map(|a| self.offer(context, &a.name(), &[&a.job_key().namespace, &a.id.to_string()])))
             }
             "nodes" => Box::new(state.nodes().map(|n| self.offer(context, &n.info.name, &[&n.info.id.to_string()]))),
-            "namespaces" => Box::new(state.namespaces().map(|namespace| self.offer(context, &namespace.name, &[]))),
-            "node_pools" => Box::new(state.pools().map(|pool| self.offer(context, &pool.name, &[]))),
+            "namespaces" => {
+                let namespaces = state.namespaces().filter(|it| call.caller().sees_namespace(&it.name));
+                Box::new(namespaces.map(|namespace| self.offer(context, &namespace.name, &[])))
+            }
+            "node_pools" => {
+                let pools = state.pools().filter(|pool| call.sees_pool(&pool.name));
+                Box::new(pools.map(|pool| self.offer(context, &pool.name, &[])))
+            }
             "vars" => {
                 let variables = state.variables_in(variable_keys(call.namespace(), "")).map(|it| &it.meta);
+                let variables = variables.filter(|it| call.may_list_variable(it));
                 Box::new(variables.map(|it| self.offer(context, &it.path, &[&it.namespace, &it.path])))
             }
             // These have no names, only IDs.

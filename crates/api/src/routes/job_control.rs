@@ -4,6 +4,8 @@ use state::{Command, DispatchJob};
 use wire::view;
 
 use super::written;
+use crate::access::Capability::{self, DeregisterJob, EvaluateJob, ForcePeriodicJob, PurgeJob, SubmitJob};
+use crate::access::Rule;
 use crate::call::Call;
 use crate::error::{Error, Result};
 use crate::route::{Reply, Route, delete, put};
@@ -12,11 +14,15 @@ const MAX_ID_PREFIX_BYTES: usize = 128;
 
 pub fn routes() -> Vec<Route> {
     vec![
-        delete("job/*", stop),
-        put("job/*/evaluate", evaluate),
-        put("job/*/dispatch", dispatch),
-        put("job/*/dispatch/payload", dispatch_payload),
-        put("job/*/periodic/force", force_launch),
+        delete("job/*", Rule::Custom(may_stop), stop),
+        put("job/*/evaluate", Rule::Namespace(&[SubmitJob, EvaluateJob]), evaluate),
+        put("job/*/dispatch", Rule::Namespace(&[Capability::DispatchJob]), dispatch),
+        put("job/*/dispatch/payload", Rule::Namespace(&[Capability::DispatchJob]), dispatch_payload),
+        put(
+            "job/*/periodic/force",
+            Rule::Namespace(&[SubmitJob, Capability::DispatchJob, ForcePeriodicJob]),
+            force_launch,
+        ),
     ]
 }
 
@@ -26,6 +32,13 @@ pub fn priority(call: &Call, asked: i64) -> Result<Option<u32>> {
     let valid = u32::try_from(asked).ok().filter(|priority| *priority <= most.into());
     let valid = valid.ok_or_else(|| Error::invalid(format!("priority must be between [1, {most}], and is {asked}")))?;
     Ok((valid > 0).then_some(valid))
+}
+
+fn may_stop(call: &Call) -> Result<()> {
+    match call.query.flag("purge")? {
+        true => call.require(call.namespace(), &[SubmitJob, PurgeJob]),
+        false => call.require(call.namespace(), &[SubmitJob, DeregisterJob, PurgeJob]),
+    }
 }
 
 async fn stop(call: Call) -> Reply {

@@ -9,6 +9,8 @@ use wire::convert::from_record;
 use wire::view;
 
 use super::{allocs, evals};
+use crate::access::Capability::{ListJobs, ReadJob};
+use crate::access::{PoolCapability, Rule};
 use crate::call::Call;
 use crate::error::{Error, Result};
 use crate::page::Page;
@@ -17,16 +19,18 @@ use crate::watch::Subject;
 
 pub fn routes() -> Vec<Route> {
     vec![
-        get("jobs", |call| list(call, None)),
-        get("node/pool/*/jobs", |call: Call| list(call.clone(), Some(call.name.clone()))),
-        get("job/*", read),
-        get("job/*/summary", summary),
-        get("job/*/allocations", allocations),
-        get("job/*/evaluations", evaluations),
-        get("job/*/deployments", deployments),
-        get("job/*/deployment", latest_deployment),
-        get("job/*/actions", actions),
-        get("job/*/explain", explain),
+        get("jobs", Rule::List(&[ListJobs]), |call| list(call, None)),
+        get("node/pool/*/jobs", Rule::Pool(PoolCapability::Read), |call: Call| {
+            list(call.clone(), Some(call.name.clone()))
+        }),
+        get("job/*", Rule::Namespace(&[ReadJob]), read),
+        get("job/*/summary", Rule::Namespace(&[ReadJob]), summary),
+        get("job/*/allocations", Rule::Namespace(&[ReadJob]), allocations),
+        get("job/*/evaluations", Rule::Namespace(&[ReadJob]), evaluations),
+        get("job/*/deployments", Rule::Namespace(&[ReadJob]), deployments),
+        get("job/*/deployment", Rule::Namespace(&[ReadJob]), latest_deployment),
+        get("job/*/actions", Rule::Namespace(&[ReadJob]), actions),
+        get("job/*/explain", Rule::Namespace(&[ReadJob]), explain),
     ]
 }
 
@@ -38,16 +42,26 @@ async fn list(call: Call, pool: Option<String>) -> Reply {
     let (page, with_meta) = (Page::of(&call)?, call.query.flag("meta")?);
     let state = call.read(Subject::Tables(&[Table::Jobs, Table::Summaries])).await?;
     let pool = super::cluster::pool_to_list(&state, pool)?.filter(|pool| pool != ALL_POOL);
-    call.gather(move |_| {
+    call.gather(move |call| {
         let rows = page.jobs(&state)?.keep(|record| pool.as_ref().is_none_or(|p| record.job().spec.node_pool == *p));
         let stub = |record: &&Arc<JobRecord>| {
             let spec = &record.job().spec;
             let summary = state.summary(&spec.key).cloned().unwrap_or_default();
             view::JobStub { meta: with_meta.then(|| spec.meta.clone()), ..view::JobStub::new(record, &summary) }
         };
-        page.answer(rows, |record| from_record(record), stub)
+        page.answer(rows, |record| for_filter(call, record), stub)
     })
     .await
+}
+
+/// A filter must not tell, one guess at a time, what the caller may not read.
+fn for_filter(call: &Call, record: &JobRecord) -> wire::Job {
+    let job = from_record(record);
+    if call.sees_jobs(&record.job().spec.key.namespace) {
+        return job;
+    }
+    let (task_groups, constraints, affinities, spreads, payload) = Default::default();
+    wire::Job { task_groups, constraints, affinities, spreads, payload, ..job }
 }
 
 async fn read(call: Call) -> Reply {
@@ -113,7 +127,8 @@ async fn actions(call: Call) -> Reply {
 async fn explain(call: Call) -> Reply {
     let state = call.read(Subject::Tables(&[Table::Jobs, Table::Allocs, Table::Nodes])).await?;
     call.compute(move |call| {
-        let explanation = scheduler::explain(&state, &call.job(), Server::now()).ok_or(Error::NotFound("job"))?;
+        let explanation = scheduler::explain_within(&state, &call.job(), Server::now(), &|it| call.sees_jobs(it));
+        let explanation = explanation.ok_or(Error::NotFound("job"))?;
         call.json(&view::Explanation::new(&call.job(), explanation))
     })
     .await

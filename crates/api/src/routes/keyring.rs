@@ -5,6 +5,8 @@ use serde_json::json;
 use state::{Rotation, Table};
 use wire::view::{JsonWebKey, JsonWebKeys, KEY_ALGORITHM, RootKeyMeta, Rotated};
 
+use crate::access::OperatorCapability::{KeyringDelete, KeyringRead, KeyringRotate};
+use crate::access::Rule;
 use crate::call::Call;
 use crate::error::Error;
 use crate::route::{Reply, Route, delete, get, put};
@@ -14,11 +16,11 @@ const JWKS: &str = "/.well-known/jwks.json";
 
 pub fn routes() -> Vec<Route> {
     vec![
-        get("operator/keyring/keys", list),
-        put("operator/keyring/rotate", rotate),
-        delete("operator/keyring/key/*", remove),
-        get(JWKS, public_keys),
-        get("/.well-known/openid-configuration", discovery),
+        get("operator/keyring/keys", Rule::OperatorMay(KeyringRead), list),
+        put("operator/keyring/rotate", Rule::OperatorMay(KeyringRotate), rotate),
+        delete("operator/keyring/key/*", Rule::OperatorMay(KeyringDelete), remove),
+        get(JWKS, Rule::Open, public_keys),
+        get("/.well-known/openid-configuration", Rule::Open, discovery),
     ]
 }
 

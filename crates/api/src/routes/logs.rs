@@ -10,6 +10,8 @@ use node::{LogOrigin, LogQuery, LogReader, LogStream};
 use wire::json::Base64;
 use wire::view::LogFrame;
 
+use crate::access::Capability::{ReadFs, ReadLogs};
+use crate::access::Rule;
 use crate::call::{Call, as_json};
 use crate::error::{Error, Result};
 use crate::query::Query;
@@ -18,7 +20,7 @@ use crate::route::{Place, Reply, Route, get};
 pub const HEARTBEAT: Duration = Duration::from_secs(1);
 
 pub fn routes() -> Vec<Route> {
-    vec![get("client/fs/logs/*", logs).at(Place::AllocNode)]
+    vec![get("client/fs/logs/*", Rule::Alloc(&[ReadLogs, ReadFs]), logs).at(Place::AllocNode)]
 }
 
 async fn logs(call: Call) -> Reply {

@@ -4,13 +4,14 @@ use axum::http::header;
 use axum::response::IntoResponse;
 use server::Server;
 
+use crate::access::Rule;
 use crate::call::Call;
 use crate::error::Error;
 use crate::metrics::{Metrics, measure_node, measure_server};
 use crate::route::{Place, Reply, Route, get};
 
 pub fn routes() -> Vec<Route> {
-    vec![get("metrics", metrics).at(Place::Agent)]
+    vec![get("metrics", Rule::Open, metrics).at(Place::Agent)]
 }
 
 async fn metrics(call: Call) -> Reply {

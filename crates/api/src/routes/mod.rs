@@ -1,9 +1,11 @@
 //! The routes, one subject to a file.
 
+mod acl;
 mod agent;
 mod allocs;
 mod client;
 mod cluster;
+mod contexts;
 mod deployments;
 mod evals;
 mod events;
@@ -35,6 +37,7 @@ use crate::route::Route;
 
 pub fn table() -> Vec<Route> {
     let subjects = [
+        acl::routes,
         agent::routes,
         allocs::routes,
         client::routes,

@@ -5,11 +5,13 @@ use std::net::SocketAddr;
 use node::{Condition, Finding, NetTrace, PortTrace};
 use wire::view::{self, id_text};
 
+use crate::access::Capability::ReadJob;
+use crate::access::Rule;
 use crate::call::Call;
 use crate::route::{Place, Reply, Route, get};
 
 pub fn routes() -> Vec<Route> {
-    vec![get("client/allocation/*/net", trace).at(Place::AllocNode)]
+    vec![get("client/allocation/*/net", Rule::Alloc(&[ReadJob]), trace).at(Place::AllocNode)]
 }
 
 async fn trace(call: Call) -> Reply {

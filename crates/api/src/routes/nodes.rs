@@ -7,6 +7,8 @@ use state::{Command, State, Table};
 use wire::view::{self, NodeStub};
 
 use super::{allocs, written};
+use crate::access::Level::{Read, Write};
+use crate::access::{PoolCapability, Rule};
 use crate::call::Call;
 use crate::error::{Error, Result};
 use crate::page::Page;
@@ -15,16 +17,21 @@ use crate::watch::Subject;
 
 pub fn routes() -> Vec<Route> {
     vec![
-        get("nodes", |call| list(call, None)),
-        get("node/pool/*/nodes", |call: Call| list(call.clone(), Some(call.name.clone()))),
-        get("node/*", read),
-        get("node/*/allocations", allocations),
-        get("node/*/ports", ports),
-        put("node/*/evaluate", |call| change(call, |_, node| Ok(Command::EvaluateNode(node)))),
-        put("node/*/purge", |call| change(call, |_, node| Ok(Command::PurgeNode(node)))),
-        put("node/*/drain", |call| change(call, drain)),
-        put("node/*/eligibility", |call| change(call, eligibility)),
+        get("nodes", Rule::Node(Read), |call| list(call, None)),
+        get("node/pool/*/nodes", Rule::Custom(may_list_pool), |call: Call| list(call.clone(), Some(call.name.clone()))),
+        get("node/*", Rule::Node(Read), read),
+        get("node/*/allocations", Rule::Node(Read), allocations),
+        get("node/*/ports", Rule::Node(Read), ports),
+        put("node/*/evaluate", Rule::Node(Write), |call| change(call, |_, node| Ok(Command::EvaluateNode(node)))),
+        put("node/*/purge", Rule::Node(Write), |call| change(call, |_, node| Ok(Command::PurgeNode(node)))),
+        put("node/*/drain", Rule::Node(Write), |call| change(call, drain)),
+        put("node/*/eligibility", Rule::Node(Write), |call| change(call, eligibility)),
     ]
+}
+
+fn may_list_pool(call: &Call) -> Result<()> {
+    call.require_pool(&call.name, PoolCapability::Read)?;
+    Rule::Node(Read).judge(call)
 }
 
 fn find(state: &State, id: NodeId) -> Result<&Node> {
@@ -63,7 +70,8 @@ async fn allocations(call: Call) -> Reply {
     let state = call.read(Subject::NodeAllocs(id)).await?;
     call.gather(move |call| {
         let mut whole = allocs::whole_maker(&state, true);
-        call.json_list(state.allocs_on_node(id).map(|alloc| whole(alloc)))
+        let shown = state.allocs_on_node(id).filter(|alloc| call.sees_jobs(&alloc.job_key().namespace));
+        call.json_list(shown.map(|alloc| whole(alloc)))
     })
     .await
 }
@@ -72,7 +80,10 @@ async fn ports(call: Call) -> Reply {
     let id = call.id("node")?;
     let state = call.read(Subject::NodePorts(id)).await?;
     call.gather(move |call| {
-        call.json(&view::NodePorts::new(&find(&state, id)?.info, state.allocs_on_node(id).map(|alloc| &**alloc)))
+        let mut ports = view::NodePorts::new(&find(&state, id)?.info, state.allocs_on_node(id).map(|alloc| &**alloc));
+        let held = ports.addresses.iter_mut().flat_map(|address| &mut address.held);
+        held.filter(|held| !call.sees_jobs(&held.namespace)).for_each(view::HeldPorts::hide_holder);
+        call.json(&ports)
     })
     .await
 }

@@ -3,6 +3,8 @@
 use state::{Command, Rejection, Table};
 use wire::view;
 
+use crate::access::Level::{Read, Write};
+use crate::access::Rule;
 use crate::call::Call;
 use crate::error::Error;
 use crate::route::{Reply, Route, get, put};
@@ -13,14 +15,16 @@ pub const RAFT_PROTOCOL: &str = "3";
 
 pub fn routes() -> Vec<Route> {
     vec![
-        get("status/leader", |call: Call| async move { call.json(&call.server()?.leader().unwrap_or_default()) }),
-        get("status/peers", |call: Call| async move { call.json(&call.server()?.peers()) }),
-        get("regions", |call: Call| async move { call.json(&[&call.api.config.agent.region]) }),
-        get("operator/raft/configuration", raft_configuration),
-        get("operator/scheduler/configuration", scheduler_configuration),
-        put("operator/scheduler/configuration", configure_scheduler),
-        put("system/gc", collect_garbage),
-        put("system/reconcile/summaries", rebuild_summaries),
+        get("status/leader", Rule::Open, |call: Call| async move {
+            call.json(&call.server()?.leader().unwrap_or_default())
+        }),
+        get("status/peers", Rule::Open, |call: Call| async move { call.json(&call.server()?.peers()) }),
+        get("regions", Rule::Open, |call: Call| async move { call.json(&[&call.api.config.agent.region]) }),
+        get("operator/raft/configuration", Rule::Management, raft_configuration),
+        get("operator/scheduler/configuration", Rule::Operator(Read), scheduler_configuration),
+        put("operator/scheduler/configuration", Rule::Operator(Write), configure_scheduler),
+        put("system/gc", Rule::Management, collect_garbage),
+        put("system/reconcile/summaries", Rule::Management, rebuild_summaries),
     ]
 }
 

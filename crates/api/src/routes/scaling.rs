@@ -4,6 +4,8 @@ use state::{Command, ScaleJob, State, Table};
 use wire::view::{self, ScalingPolicy};
 
 use super::{jobs, written};
+use crate::access::Capability::{self, ListScalingPolicies, ReadJob, ReadJobScaling, ReadScalingPolicy, SubmitJob};
+use crate::access::Rule;
 use crate::call::Call;
 use crate::error::{Error, Result};
 use crate::page::{Page, job_keys};
@@ -12,10 +14,10 @@ use crate::watch::Subject;
 
 pub fn routes() -> Vec<Route> {
     vec![
-        get("job/*/scale", status),
-        put("job/*/scale", scale),
-        get("scaling/policies", list_policies),
-        get("scaling/policy/*", read_policy),
+        get("job/*/scale", Rule::Namespace(&[ReadJob, ReadJobScaling]), status),
+        put("job/*/scale", Rule::Namespace(&[Capability::ScaleJob, SubmitJob]), scale),
+        get("scaling/policies", Rule::List(&[ListScalingPolicies]), list_policies),
+        get("scaling/policy/*", Rule::Somewhere(&[ReadScalingPolicy]), read_policy),
     ]
 }
 
@@ -56,8 +58,13 @@ fn allowed_count(call: &Call, group: &str, count: i64) -> Result<u32> {
     }
 }
 
-pub fn policies<'a>(state: &'a State, namespace: &str) -> impl Iterator<Item = ScalingPolicy> + use<'a> {
-    state.jobs_in(job_keys(namespace, "")).flat_map(|record| ScalingPolicy::all(record.job()))
+pub fn policies<'a>(
+    state: &'a State,
+    namespace: &'a str,
+    is_shown: impl Fn(&str) -> bool + 'a,
+) -> impl Iterator<Item = ScalingPolicy> + 'a {
+    let jobs = state.jobs_in(job_keys(namespace, "")).filter(move |record| is_shown(&record.job().spec.key.namespace));
+    jobs.flat_map(|record| ScalingPolicy::all(record.job()))
 }
 
 async fn list_policies(call: Call) -> Reply {
@@ -65,7 +72,7 @@ async fn list_policies(call: Call) -> Reply {
     let state = call.read(Subject::Tables(&[Table::Jobs])).await?;
     call.gather(move |call| {
         let (job, kind) = (call.query.text("job"), call.query.text("type").unwrap_or_default());
-        let wanted = policies(&state, call.namespace()).filter(|policy| {
+        let wanted = policies(&state, call.namespace(), |it| call.may(it, &[ListScalingPolicies])).filter(|policy| {
             policy.kind.starts_with(kind) && job.is_none_or(|job| policy.target.get("Job").is_some_and(|id| id == job))
         });
         page.answer_whole(page.named(wanted, |policy| policy.id.clone())?, ScalingPolicy::clone)
@@ -76,7 +83,8 @@ async fn list_policies(call: Call) -> Reply {
 async fn read_policy(call: Call) -> Reply {
     let state = call.read(Subject::Tables(&[Table::Jobs])).await?;
     call.gather(move |call| {
-        call.json(&policies(&state, "*").find(|policy| policy.id == call.name).ok_or(Error::NotFound("policy"))?)
+        let mut shown = policies(&state, "*", |namespace| call.may(namespace, &[ReadScalingPolicy]));
+        call.json(&shown.find(|policy| policy.id == call.name).ok_or(Error::NotFound("policy"))?)
     })
     .await
 }

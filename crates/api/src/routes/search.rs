@@ -4,40 +4,16 @@ use model::{Allocation, Deployment, Evaluation};
 use state::State;
 use wire::view;
 
-use super::scaling;
+use super::{contexts, scaling};
+use crate::access::Rule;
 use crate::call::Call;
-use crate::error::{Error, Result};
 use crate::page::{Aged, ids_from, job_keys, variable_keys};
 use crate::route::{Reply, Route, put};
 
 const MAX_MATCHES: usize = 20;
 
-/// Berth has none of the last three, but Nomad's clients ask for them.
-const CONTEXTS: [&str; 12] = [
-    "allocs",
-    "deployment",
-    "evals",
-    "jobs",
-    "namespaces",
-    "node_pools",
-    "nodes",
-    "scaling_policy",
-    "vars",
-    "host_volumes",
-    "plugins",
-    "volumes",
-];
-
 pub fn routes() -> Vec<Route> {
-    vec![put("search", search)]
-}
-
-pub fn contexts(asked: &str) -> Result<Vec<&'static str>> {
-    let chosen: Vec<_> = CONTEXTS.into_iter().filter(|context| ["all", "", context].contains(&asked)).collect();
-    if chosen.is_empty() {
-        return Err(Error::invalid(format!("context must be all or one of {}; got {asked:?}", CONTEXTS.join(", "))));
-    }
-    Ok(chosen)
+    vec![put("search", Rule::Filtered, search)]
 }
 
 async fn search(call: Call) -> Reply {
@@ -45,7 +21,7 @@ async fn search(call: Call) -> Reply {
         let (request, state) = (call.body::<view::SearchRequest>()?, call.server()?.state());
         call.set_index(state.index());
         let mut response = view::SearchResponse { index: call.index(), ..Default::default() };
-        for context in contexts(&request.context)? {
+        for context in contexts::chosen(call, &request.context)? {
             let mut all = with_prefix(call, &state, context, &request.prefix);
             let first: Vec<_> = all.by_ref().take(MAX_MATCHES).collect();
             response.matches.insert(context.to_owned(), (!first.is_empty()).then_some(first));
@@ -68,12 +44,20 @@ pub fn with_prefix<'a>(call: &'a Call, state: &'a State, context: &str, prefix: 
             return Box::new(nodes.map(|node| node.info.id.to_string()));
         }
         "jobs" => {
-            Box::new(state.jobs_in(job_keys(call.namespace(), prefix)).map(|job| job.job().spec.key.id.to_string()))
+            let keys = state.jobs_in(job_keys(call.namespace(), prefix)).map(|job| &job.job().spec.key);
+            Box::new(keys.filter(|key| call.covers(&key.namespace)).map(|key| key.id.to_string()))
         }
-        "namespaces" => Box::new(state.namespaces().map(|namespace| namespace.name.clone())),
-        "node_pools" => Box::new(state.pools().map(|pool| pool.name.clone())),
-        "scaling_policy" => Box::new(scaling::policies(state, call.namespace()).map(|policy| policy.id)),
-        "vars" => Box::new(state.variables_in(variable_keys(call.namespace(), prefix)).map(|it| it.meta.path.clone())),
+        "namespaces" => {
+            Box::new(state.namespaces().map(|it| it.name.clone()).filter(|name| call.caller().sees_namespace(name)))
+        }
+        "node_pools" => Box::new(state.pools().map(|pool| pool.name.clone()).filter(|name| call.sees_pool(name))),
+        "scaling_policy" => {
+            Box::new(scaling::policies(state, call.namespace(), |it| call.covers(it)).map(|policy| policy.id))
+        }
+        "vars" => {
+            let variables = state.variables_in(variable_keys(call.namespace(), prefix)).map(|it| &it.meta);
+            Box::new(variables.filter(|it| call.may_list_variable(it)).map(|it| it.path.clone()))
+        }
         _ => Box::new(std::iter::empty()),
     };
     Box::new(names.filter(move |name| name.starts_with(prefix)))

@@ -7,6 +7,8 @@ use state::{Command, ServiceEntry, State, Table};
 use wire::view::{self, Service};
 
 use super::jobs;
+use crate::access::Capability::{DeleteServiceRegistration, ReadJob, SubmitJob};
+use crate::access::Rule;
 use crate::call::Call;
 use crate::error::Error;
 use crate::page::Page;
@@ -15,11 +17,11 @@ use crate::watch::Subject;
 
 pub fn routes() -> Vec<Route> {
     vec![
-        get("services", list),
-        get("service/*", read),
-        delete("service/*", remove),
-        get("job/*/services", of_job),
-        get("allocation/*/services", of_alloc),
+        get("services", Rule::Services, list),
+        get("service/*", Rule::Services, read),
+        delete("service/*", Rule::Namespace(&[SubmitJob, DeleteServiceRegistration]), remove),
+        get("job/*/services", Rule::Namespace(&[ReadJob]), of_job),
+        get("allocation/*/services", Rule::Alloc(&[ReadJob]), of_alloc),
     ]
 }
 
@@ -33,8 +35,8 @@ async fn list(call: Call) -> Reply {
     call.gather(move |call| {
         let prefix = call.query.text("prefix").unwrap_or_default();
         let mut by_namespace = BTreeMap::<_, Vec<_>>::new();
-        for (namespace, name) in state.service_names().filter(|(of, name)| call.covers(of) && name.starts_with(prefix))
-        {
+        let is_shown = |namespace| call.asks_for(namespace) && call.caller().sees_services(namespace);
+        for (namespace, name) in state.service_names().filter(|(of, name)| is_shown(*of) && name.starts_with(prefix)) {
             let tags: BTreeSet<_> = state.service(namespace, name).flat_map(|entry| entry.instance.tags).collect();
             let stub = view::ServiceStub { service_name: name.to_owned(), tags: tags.into_iter().collect() };
             by_namespace.entry(namespace.to_owned()).or_default().push(stub);

@@ -9,12 +9,17 @@ use base64::engine::general_purpose::STANDARD;
 use futures_util::{StreamExt, stream};
 use server::Backup;
 
+use crate::access::OperatorCapability::SnapshotSave;
+use crate::access::Rule;
 use crate::call::Call;
 use crate::route::{Reply, Route, get, put};
 use crate::upload::Upload;
 
 pub fn routes() -> Vec<Route> {
-    vec![get("operator/snapshot", save), put("operator/snapshot", restore).streaming()]
+    vec![
+        get("operator/snapshot", Rule::OperatorMay(SnapshotSave), save),
+        put("operator/snapshot", Rule::Management, restore).streaming(),
+    ]
 }
 
 async fn save(call: Call) -> Reply {

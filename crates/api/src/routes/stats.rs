@@ -3,11 +3,17 @@
 use node::{CpuStats, DiskStats, MemoryStats, TaskUsage};
 use wire::view;
 
+use crate::access::Capability::ReadJob;
+use crate::access::Level::Read;
+use crate::access::Rule;
 use crate::call::Call;
 use crate::route::{Place, Reply, Route, get};
 
 pub fn routes() -> Vec<Route> {
-    vec![get("client/stats", host).at(Place::Node), get("client/allocation/*/stats", allocation).at(Place::AllocNode)]
+    vec![
+        get("client/stats", Rule::Node(Read), host).at(Place::Node),
+        get("client/allocation/*/stats", Rule::Alloc(&[ReadJob]), allocation).at(Place::AllocNode),
+    ]
 }
 
 async fn host(call: Call) -> Reply {

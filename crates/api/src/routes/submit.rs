@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use jobspec::Source;
+use model::{DEFAULT_NAMESPACE, DEFAULT_POOL, JobSpec};
 use server::Server;
 use state::{Command, RegisterJob};
 use wire::convert::{Accepted, Bounds, errors_text, warnings_text};
@@ -10,6 +11,7 @@ use wire::view::{self, JobRequest, Time};
 use wire::{Path, Problem};
 
 use super::{allocs, job_control, written};
+use crate::access::{Capability, Rule, demand};
 use crate::call::Call;
 use crate::error::{Error, Result};
 use crate::route::{Place, Reply, Route, put};
@@ -17,13 +19,18 @@ use crate::route::{Place, Reply, Route, put};
 /// What errors call a source that came without a name.
 const UNNAMED_SOURCE: &str = "input.hcl";
 
+/// Any one of them will do, in the namespace that the job ends up in.
+const VALIDATE: &[Capability] = &[Capability::ReadJob];
+const PLAN: &[Capability] = &[Capability::SubmitJob, Capability::PlanJob];
+const REGISTER: &[Capability] = &[Capability::SubmitJob, Capability::RegisterJob];
+
 pub fn routes() -> Vec<Route> {
     let routes = [
-        put("jobs/parse", parse).at(Place::Agent),
-        put("validate/job", validate),
-        put("job/*/plan", plan),
-        put("jobs", register),
-        put("job/*", register),
+        put("jobs/parse", Rule::Namespace(&[Capability::ParseJob, Capability::SubmitJob]), parse).at(Place::Agent),
+        put("validate/job", Rule::Somewhere(VALIDATE), validate),
+        put("job/*/plan", Rule::Somewhere(PLAN), plan),
+        put("jobs", Rule::Somewhere(REGISTER), register),
+        put("job/*", Rule::Somewhere(REGISTER), register),
     ];
     routes.map(Route::taking_a_job).into()
 }
@@ -48,7 +55,7 @@ async fn parse(call: Call) -> Reply {
 
 async fn validate(call: Call) -> Reply {
     call.compute(|call| {
-        let (_, judged) = judge(call)?;
+        let (_, judged) = judge(call, VALIDATE)?;
         let problems = judged.map_or_else(|problems| problems, |accepted| accepted.warnings);
         let errors: Vec<_> = problems.iter().filter(|problem| problem.is_error()).map(ToString::to_string).collect();
         call.json(&view::ValidateResponse {
@@ -63,7 +70,7 @@ async fn validate(call: Call) -> Reply {
 
 async fn plan(call: Call) -> Reply {
     call.compute(|call| {
-        let (request, Accepted { spec, mut warnings }) = accept(call)?;
+        let (request, Accepted { spec, mut warnings }) = accept(call, PLAN)?;
         let (state, now) = (call.server()?.state(), Server::now());
         let preview = scheduler::preview(&state, spec.clone(), now)?;
         let current = state.job(&spec.key).map(|record| record.job());
@@ -73,8 +80,9 @@ async fn plan(call: Call) -> Reply {
             diff.annotate(old, &spec, &preview.groups);
             diff
         });
+        let preempted = preview.preempted.iter().filter(|alloc| call.sees_jobs(&alloc.job_key().namespace));
         let annotations = view::PlanAnnotations {
-            preempted_allocs: preview.preempted.iter().map(|alloc| allocs::stub(&state, alloc)).collect(),
+            preempted_allocs: preempted.map(|alloc| allocs::stub(&state, alloc)).collect(),
             ..(&preview.groups).into()
         };
         warnings.extend(preview.warnings.into_iter().map(|warning| Problem::warning(Path::ROOT, warning)));
@@ -119,8 +127,8 @@ fn size(submission: &view::Submission) -> usize {
 }
 
 /// The request's job if it is valid.
-fn accept(call: &Call) -> Result<(JobRequest, Accepted)> {
-    match judge(call)? {
+fn accept(call: &Call, any_of: &[Capability]) -> Result<(JobRequest, Accepted)> {
+    match judge(call, any_of)? {
         (request, Ok(accepted)) => Ok((request, accepted)),
         (request, Err(problems)) => Err(Error::Invalid(refusal(request, &problems))),
     }
@@ -128,10 +136,25 @@ fn accept(call: &Call) -> Result<(JobRequest, Accepted)> {
 
 /// Adds the warnings that depend on the cluster.
 fn accept_with_cautions(call: &Call) -> Result<(JobRequest, Accepted)> {
-    let (request, mut accepted) = accept(call)?;
+    let (request, mut accepted) = accept(call, REGISTER)?;
+    may_run(call, &accepted.spec)?;
     let cautions = scheduler::cautions(&call.server()?.state(), &accepted.spec, Server::now());
     accepted.warnings.extend(cautions.into_iter().map(|caution| Problem::warning(Path::ROOT, caution)));
     Ok((request, accepted))
+}
+
+/// What a job needs of its submitter beyond its namespace.
+pub fn may_run(call: &Call, spec: &JobSpec) -> Result<()> {
+    let (acl, pool) = (call.caller(), &spec.node_pool);
+    demand(pool == DEFAULT_POOL || !acl.denies_pool(pool), || {
+        format!("a token that is not denied node_pool {pool:?}")
+    })?;
+    spec.groups.iter().flat_map(|group| group.volumes.values()).try_for_each(|volume| {
+        let need = if volume.read_only { "mount-readonly" } else { "mount-readwrite" };
+        demand(acl.allows_mount(&volume.source, volume.read_only), || {
+            format!("{need} for host_volume {:?}", volume.source)
+        })
+    })
 }
 
 /// Shows the problems in the job's source, if that came along.
@@ -146,7 +169,7 @@ fn refusal(request: JobRequest, problems: &[Problem]) -> String {
 }
 
 /// Takes the job out of the request, gives it what the request and the server decide, and validates it.
-fn judge(call: &Call) -> Result<(JobRequest, Result<Accepted, Vec<Problem>>)> {
+fn judge(call: &Call, any_of: &[Capability]) -> Result<(JobRequest, Result<Accepted, Vec<Problem>>)> {
     let mut request: JobRequest = call.body()?;
     let mut job = request.job.take().ok_or_else(|| Error::invalid("Job must be specified"))?;
     if !call.name.is_empty() {
@@ -155,7 +178,10 @@ fn judge(call: &Call) -> Result<(JobRequest, Result<Accepted, Vec<Problem>>)> {
     call.check_region(job.region.as_deref())?;
     job.region = Some(call.api.config.agent.region.clone());
     let asked = call.query.text("namespace").or(Some(request.namespace.as_str()));
-    job.namespace = asked.filter(|name| !["", "*"].contains(name)).map(str::to_owned).or(job.namespace);
+    let in_job = job.namespace.as_deref().filter(|name| !name.is_empty());
+    let namespace = asked.filter(|name| !["", "*"].contains(name)).or(in_job).unwrap_or(DEFAULT_NAMESPACE).to_owned();
+    call.require(&namespace, any_of)?;
+    job.namespace = Some(namespace);
     let limits = &call.server_config()?.jobs;
     let bounds = Bounds {
         default_priority: limits.default_priority.into(),

@@ -2,12 +2,15 @@
 
 use std::sync::Arc;
 
+use acl::Word;
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
 use model::{SealedVariable, VariableKey};
 use state::{Command, Rejection, Table};
 use wire::view::{Variable, VariableStub};
 
+use crate::access::VariableCapability::{Destroy, Read, Write};
+use crate::access::{Rule, VariableCapability, demand};
 use crate::call::Call;
 use crate::error::{Error, Result};
 use crate::page::Page;
@@ -17,7 +20,19 @@ use crate::watch::Subject;
 const LOCK_VERBS: [&str; 3] = ["lock-acquire", "lock-release", "lock-renew"];
 
 pub fn routes() -> Vec<Route> {
-    vec![get("vars", list), get("var/*", read), put("var/*", write), delete("var/*", remove)]
+    vec![
+        get("vars", Rule::Filtered, list),
+        get("var/*", Rule::Custom(|call| may(call, "", Read)), read),
+        put("var/*", Rule::Custom(|call| may(call, &call.body::<Variable>()?.namespace, Write)), write),
+        delete("var/*", Rule::Custom(|call| may(call, "", Destroy)), remove),
+    ]
+}
+
+fn may(call: &Call, namespace_in_body: &str, capability: VariableCapability) -> Result<()> {
+    let VariableKey { namespace, path } = key(call, namespace_in_body)?;
+    demand(call.caller().allows_variable(&namespace, &path, capability), || {
+        format!("{} for the variable path {path:?} in namespace {namespace:?}", capability.as_str())
+    })
 }
 
 async fn list(call: Call) -> Reply {
@@ -69,10 +84,15 @@ fn key(call: &Call, in_body: &str) -> Result<VariableKey> {
     }
 }
 
-/// A failed check-and-set is answered with the variable that it met, or with a blank one.
+/// A failed check-and-set is answered with the variable that it met, or with a blank one. Its items are only for
+/// those who may read them.
 fn refusal(call: &Call, key: VariableKey, error: Error) -> Reply {
     let Error::Server(server::Error::Rejected(Rejection::VariableChanged(met))) = error else { return Err(error) };
-    let open = |met: Arc<SealedVariable>| call.server()?.open(&met).map(Variable::from).map_err(Error::from);
+    let may_read = call.caller().allows_variable(&key.namespace, &key.path, Read);
+    let open = |met: Arc<SealedVariable>| -> Result<Variable> {
+        let unopened = model::Variable { meta: met.meta.clone(), items: Default::default() };
+        Ok(if may_read { call.server()?.open(&met)? } else { unopened }.into())
+    };
     let blank = Variable { namespace: key.namespace, path: key.path, ..Variable::default() };
     call.set_index(call.server()?.state().index());
     Ok((StatusCode::CONFLICT, call.json(&met.map_or(Ok(blank), open)?)?).into_response())

@@ -4,7 +4,9 @@ use model::{JobKey, JobRecord, JobVersion};
 use state::{Command, Rejection};
 use wire::view;
 
-use super::{jobs, written};
+use super::{jobs, submit, written};
+use crate::access::Capability::{ReadJob, RevertJob, StableJob, SubmitJob, TagJobVersion};
+use crate::access::Rule;
 use crate::call::Call;
 use crate::error::{Error, Result};
 use crate::route::{Reply, Route, delete, get, put};
@@ -12,12 +14,12 @@ use crate::watch::Subject;
 
 pub fn routes() -> Vec<Route> {
     vec![
-        get("job/*/versions", history),
-        get("job/*/submission", submission),
-        put("job/*/revert", revert),
-        put("job/*/stable", set_stable),
-        put("job/*/tag", tag),
-        delete("job/*/tag", untag),
+        get("job/*/versions", Rule::Namespace(&[ReadJob]), history),
+        get("job/*/submission", Rule::Namespace(&[ReadJob]), submission),
+        put("job/*/revert", Rule::Namespace(&[SubmitJob, RevertJob]), revert),
+        put("job/*/stable", Rule::Namespace(&[SubmitJob, StableJob]), set_stable),
+        put("job/*/tag", Rule::Namespace(&[SubmitJob, TagJobVersion]), tag),
+        delete("job/*/tag", Rule::Namespace(&[SubmitJob, TagJobVersion]), untag),
     ]
 }
 
@@ -61,6 +63,9 @@ async fn revert(call: Call) -> Reply {
         "" => request.job_version,
         name => tagged(jobs::find(&call.server()?.state(), &call.job())?, name)?.job.version,
     };
+    if let Some(old) = call.server()?.state().job(&call.job()).and_then(|record| record.version(version)) {
+        submit::may_run(&call, &old.job.spec)?;
+    }
     let command = Command::RevertJob { job: call.job(), version, if_current: request.enforce_prior_version };
     call.json(&written(&call, &call.write(command).await?))
 }

@@ -15,13 +15,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use model::Node;
-use model::calls::{Credentials, Denied, DrainSelf};
+use model::calls::{Credentials, Denied, DrainSelf, ResolveToken};
 use parking_lot::Mutex;
 use state::{Command, Rejection, State};
 
 use self::leases::Leases;
 pub(crate) use self::reports::ReportQueue;
 use crate::Error;
+use crate::access::resolve;
 use crate::feed::Feed;
 use crate::identity::Issuer;
 use crate::raft::Consensus;
@@ -56,12 +57,14 @@ impl Nodes {
         let [a, b, c, d, e] = std::array::from_fn(|_| self.clone());
         let (reader, lister, watcher) = (self.clone(), self.clone(), self.clone());
         let (signer, checker) = (self.clone(), self.clone());
+        let feed = self.feed.clone();
         rpc::Routes::default()
             .on(move |call| a.clone().register(call))
             .on(move |call| std::future::ready(b.heartbeat(&call)))
             .on(move |call| c.clone().watch_allocs(call))
             .on(move |call| d.clone().report(call))
             .on(move |call| e.clone().drain(call))
+            .on(move |call: ResolveToken| std::future::ready(Ok(resolve(&feed.state(), &call.secret, crate::now()))))
             .on(move |call| watcher.clone().watch_catalog(call))
             .on(move |call| signer.clone().sign_identity(call))
             .on(move |call| checker.clone().check_identity(call))

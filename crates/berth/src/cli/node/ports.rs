@@ -70,6 +70,9 @@ fn held(held: &HeldPorts, style: &Style) -> Row {
         (held.stopping, ", stopping".to_owned()),
     ];
     let remarks = join(remarks.into_iter().filter(|(applies, _)| *applies).map(|(_, remark)| remark), "");
+    if held.job_id.is_empty() {
+        return row![ports, held.protocol, "-", "-", "a job in another namespace"];
+    }
     row![ports, held.protocol, held.label, style.id(&held.alloc_id), format!("job {:?}{remarks}", held.job_id)]
 }
 

@@ -10,7 +10,7 @@ pub fn warn(config: &Config) {
 
 fn warnings(Config { agent, server, .. }: &Config) -> Vec<String> {
     const OPEN: &str = "without ACLs or TLS: whoever can reach it controls the cluster and its tasks";
-    let (tls, has_acls) = (&agent.tls, false);
+    let (tls, has_acls) = (&agent.tls, agent.acl.enabled);
     let of_http = match (has_acls, tls.http) {
         (false, false) => Some(OPEN),
         (false, true) if tls.verify_https_client => {

@@ -61,6 +61,8 @@ pub struct Client {
     pub drain_on_shutdown: Option<DrainOnShutdown>,
     pub drivers: Drivers,
     pub artifact: Artifact,
+    /// The top-level `dns` block.
+    pub dns: crate::Dns,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -224,6 +226,7 @@ impl Default for Client {
             drain_on_shutdown: None,
             drivers: Drivers::default(),
             artifact: Artifact::default(),
+            dns: crate::Dns::default(),
         }
     }
 }

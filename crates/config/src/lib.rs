@@ -8,6 +8,7 @@ mod agent;
 mod artifact;
 mod client;
 mod consul;
+mod dns;
 mod docker;
 mod endpoint;
 mod exec;
@@ -40,6 +41,7 @@ pub use client::{
     Reserved, Resources,
 };
 pub use consul::{Consul, ConsulAddress};
+pub use dns::Dns;
 pub use docker::{DanglingContainers, Docker, DockerGc};
 pub use endpoint::{Endpoint, EndpointError};
 pub use exec::Exec;

@@ -15,6 +15,7 @@ pub(crate) fn check(table: &Table, Reader { diagnostics, obstacles, .. }: &mut R
     names(table, diagnostics);
     ranges(table, diagnostics);
     bridge(table, diagnostics);
+    crate::dns::check(table, diagnostics);
     docker(table, obstacles);
     crate::Kubernetes::check(table, diagnostics);
     headers(table, diagnostics);

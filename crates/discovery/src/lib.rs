@@ -1,6 +1,7 @@
 //! Health checks for services, and their place in other systems.
 
 pub mod consul;
+pub mod dns;
 mod grpc_probe;
 mod http_probe;
 pub mod kubernetes;

@@ -28,6 +28,15 @@ pub trait Driver: Send + Sync {
         Box::pin(std::future::ready(()))
     }
 
+    /// Where the task would find the host.
+    fn gateway<'a>(&'a self, spec: &'a TaskSpec) -> BoxFuture<'a, Gateway> {
+        Box::pin(std::future::ready(if spec.network_namespace.is_some() {
+            Gateway::OfGroup
+        } else {
+            Gateway::Loopback
+        }))
+    }
+
     /// Starts the run, or attaches to it if it was started before: after a crash, ask again.
     fn start<'a>(&'a self, spec: &'a TaskSpec) -> Answer<'a, Arc<dyn Task>>;
 
@@ -125,6 +134,16 @@ pub struct Dns {
     pub servers: Vec<String>,
     pub searches: Vec<String>,
     pub options: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Gateway {
+    /// The task is on the host's own network.
+    Loopback,
+    /// Whichever the group's network has.
+    OfGroup,
+    At(std::net::Ipv4Addr),
+    None,
 }
 
 /// Where a task is on a network that its driver gave it.

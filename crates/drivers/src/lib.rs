@@ -11,7 +11,7 @@ mod supervised;
 mod user;
 mod visit;
 
-pub use api::{Dns, Driver, Fingerprint, LogLimits, Resources, Task, TaskNetwork, TaskSpec, has_own_root};
+pub use api::{Dns, Driver, Fingerprint, Gateway, LogLimits, Resources, Task, TaskNetwork, TaskSpec, has_own_root};
 pub use docker::{Docker, EngineError};
 pub use error::DriverError;
 pub use exec::{Exec, ExecSettings};

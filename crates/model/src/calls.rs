@@ -30,6 +30,7 @@ calls! {
     DrainSelf: "node.drain" -> ();
     ResolveToken: "acl.resolve" -> Result<Principal, BadToken>;
     WatchCatalog: "catalog.watch" -> Option<(u64, Catalog)>;
+    WatchDirectory: "directory.watch" -> DirectoryUpdate;
     ReadVariable: "variable.read" -> VariableReply;
     ListVariables: "variable.list" -> VariableList;
     SignIdentity: "identity.sign" -> SignedIdentity;
@@ -121,6 +122,14 @@ pub struct ReportAllocs {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ResolveToken {
     pub secret: TokenSecret,
+}
+
+/// Answered when there is something that a copy at `position` lacks, or when `wait` is over. At once without a copy.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct WatchDirectory {
+    pub from: Credentials,
+    pub position: Option<DirectoryPosition>,
+    pub wait: Duration,
 }
 
 /// For `drain_on_shutdown`.

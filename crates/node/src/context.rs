@@ -45,6 +45,7 @@ pub struct Context {
     pub store: Store,
     pub drivers: DriverSet,
     pub networks: Networks,
+    pub dns: crate::dns::Dns,
     pub roster: Roster,
     pub feeds: Feeds,
     pub consul: Consul,

@@ -35,6 +35,8 @@ pub enum StartError {
     Network(io::Error),
     #[error("cannot use the consul block: {0}")]
     Consul(#[from] discovery::consul::SetupError),
+    #[error("cannot serve DNS on {address}: {cause}")]
+    Dns { address: std::net::SocketAddr, cause: String },
     #[error(transparent)]
     Attachments(#[from] network::Error),
     #[error(transparent)]

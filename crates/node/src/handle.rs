@@ -105,6 +105,7 @@ impl Node {
         context.exiting.cancel();
         context.tracker.close();
         context.tracker.wait().await;
+        context.dns.close(context).await;
         context.store.close().await;
     }
 
@@ -131,6 +132,11 @@ impl Node {
             heartbeat_ttl: contact.ttl,
             allocations: self.context.roster.all().iter().filter(|handle| !handle.view.borrow().ended).count(),
         }
+    }
+
+    /// `None` if DNS is turned off.
+    pub async fn dns_stats(&self) -> Option<crate::DnsStats> {
+        self.context.dns.stats().await
     }
 
     pub fn has_alloc(&self, id: AllocId) -> bool {

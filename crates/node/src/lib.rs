@@ -6,6 +6,7 @@
 mod backoff;
 mod consul;
 mod context;
+mod dns;
 mod driver_set;
 mod env;
 mod error;
@@ -34,6 +35,7 @@ mod testing;
 #[cfg(test)]
 mod tests;
 
+pub use dns::DnsStats;
 pub use error::{Error, ErrorKind, FileError, StartError};
 pub use files::{AllocPath, FileEntry, FileNews, FileReader, FileSpan, PathError};
 pub use fingerprint::{foresee, interface_addresses};

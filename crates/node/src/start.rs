@@ -17,7 +17,7 @@ use crate::meta::DynamicMeta;
 use crate::runner::MAX_FETCHES_AT_ONCE;
 use crate::session::{self, Contact};
 use crate::store::{Found, Store};
-use crate::{folders, gc, identity, networking};
+use crate::{dns, folders, gc, identity, networking};
 
 pub async fn start(
     agent: &config::Agent,
@@ -30,9 +30,10 @@ pub async fn start(
     let (store, Found { records, mut strays }) = blocking(move || Store::open(&state_dir)).await?;
     let networks = Networks::start(networking::settings(&client, &store.dir)).await?;
     let consul = Consul::new(agent, &store.dir)?;
+    let names = dns::Dns::new(&client.dns, agent.consul.builtin);
     let (context, meta, attached) = blocking(move || {
         let (meta, attached) = (DynamicMeta::load(&store.dir)?, networks.attached()?);
-        Ok::<_, StartError>((Arc::new(context(region, client, rpc, store, networks, consul)?), meta, attached))
+        Ok::<_, StartError>((Arc::new(context(region, client, rpc, store, networks, consul, names)?), meta, attached))
     })
     .await?;
     strays.extend(attached.into_iter().map(AllocId).filter(|&id| records.iter().all(|known| known.alloc.id != id)));
@@ -44,11 +45,13 @@ pub async fn start(
         }
     }
     let running = records.iter().filter(|record| record.life.admitted && !record.life.has_ended());
+    dns::start(&context, running.clone().map(|record| record.alloc.id).collect()).await?;
     let published = running.flat_map(|record| fingerprint::published(&record.alloc)).collect();
     let keeper = consul::find(&context).await;
     Surveyor::start(&context, agent, own, published, meta.current.subscribe()).await?;
     context.roster.restore(&context, records);
     context.spawn(keeper);
+    dns::tend(&context);
     context.spawn(gc::run(context.clone()));
     let tended = context.clone();
     context.spawn(async move { tended.drivers.tend().await });
@@ -63,6 +66,7 @@ fn context(
     store: Store,
     networks: Networks,
     consul: Consul,
+    dns: dns::Dns,
 ) -> Result<Context, StartError> {
     let credentials = identity::load(&store.dir, client.no_host_uuid)?;
     Ok(Context {
@@ -77,6 +81,7 @@ fn context(
         fetches: Semaphore::new(MAX_FETCHES_AT_ONCE),
         store,
         networks,
+        dns,
         rpc,
         consul,
         info: <_>::default(),

@@ -24,6 +24,7 @@ pub async fn measure(metrics: &mut Metrics, node: &Node, settings: &config::Tele
     residents.iter().for_each(|resident| outcomes(metrics, resident));
     allocated(metrics, &labels, &info, &live);
     ports(metrics, &labels, &info, &live);
+    node.dns_stats().await.into_iter().for_each(|stats| dns(metrics, &labels, stats));
     if let Some(stats) = host_stats? {
         host(metrics, &labels, &stats);
     }
@@ -83,6 +84,21 @@ fn ports(metrics: &mut Metrics, labels: &Labels, info: &NodeInfo, live: &[&Alloc
             metrics.set("client.ports", &labels, [("dynamic_free", network.free_count as f64)]);
         }
     }
+}
+
+fn dns(metrics: &mut Metrics, labels: &Labels, stats: node::DnsStats) {
+    let node::DnsStats { requests, allocations, addresses_served, addresses_failed } = stats;
+    for (outcome, total) in requests {
+        let labels = with(labels, [("outcome", outcome)]);
+        metrics.add(super::Kind::Counter, "client.dns", &labels, [("requests", total as f64)].into_iter());
+    }
+    let counts = [
+        ("ready", allocations.is_some().into()),
+        ("allocations", allocations.unwrap_or_default()),
+        ("addresses_served", addresses_served),
+        ("addresses_failed", addresses_failed),
+    ];
+    metrics.set("client.dns", labels, counts.map(|(name, count)| (name, count as f64)));
 }
 
 fn host(metrics: &mut Metrics, labels: &Labels, stats: &HostStats) {

@@ -24,6 +24,7 @@ pub(crate) const ROOT: &[Key] = &[
     idle("ui", Block(UI)),
     block("server", SERVER),
     block("client", CLIENT),
+    block("dns", DNS),
     at_start("plugin", Plugins).always(),
     block("acl", ACL),
     block("tls", TLS),
@@ -45,6 +46,14 @@ pub(crate) const ROOT: &[Key] = &[
 const LIMITS: &[Key] = &[
     at_start("http_max_conns_per_client rpc_max_conns_per_client", NUMBER).always(),
     at_start("https_handshake_timeout rpc_handshake_timeout", Duration),
+];
+
+const DNS: &[Key] = &[
+    at_start("enabled", Bool).always(),
+    at_start("bind_addr", Template(Target::Hosts)),
+    at_start("port", PORT),
+    at_start("domain", Text),
+    at_start("recursors", List),
 ];
 
 const UI: &[Key] = &[

@@ -64,7 +64,7 @@ impl Machine<'_> {
         found.pop().map(|(_, value)| value)
     }
 
-    fn all<T>(&mut self, table: &Table, path: &str, read: impl Fn(&str) -> Result<T, String>) -> Option<Vec<T>> {
+    pub fn all<T>(&mut self, table: &Table, path: &str, read: impl Fn(&str) -> Result<T, String>) -> Option<Vec<T>> {
         self.words(table, path, &table.text(path)?, read)
     }
 
@@ -97,7 +97,7 @@ pub(super) fn endpoint(word: &str, default_port: u16) -> Result<Endpoint, String
 }
 
 /// An address to listen on. Of a name's addresses, IPv4 comes first.
-fn listening_ip(host: &Host, word: &str) -> Result<IpAddr, String> {
+pub(super) fn listening_ip(host: &Host, word: &str) -> Result<IpAddr, String> {
     let name = values::host(word)?;
     let found = name.parse().ok().or_else(|| (host.look_up)(&name).into_iter().min_by_key(IpAddr::is_ipv6));
     found.ok_or_else(|| format!("{name:?} is not an IP address, nor a name that this machine can look up"))

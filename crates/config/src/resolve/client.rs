@@ -55,6 +55,7 @@ pub(super) fn client(table: &Table, data_dir: &Path, machine: &mut Machine) -> C
         }),
         drivers: drivers(table),
         artifact: crate::Artifact::read(table),
+        dns: dns(table, machine),
     }
 }
 
@@ -68,6 +69,21 @@ fn servers(table: &Table, machine: &mut Machine) -> Vec<Endpoint> {
     let mut seen = BTreeSet::new();
     servers.retain(|server| seen.insert(server.clone()));
     servers
+}
+
+fn dns(table: &Table, machine: &mut Machine) -> crate::Dns {
+    let (default, host) = (crate::Dns::default(), machine.host);
+    let addresses = machine.all(table, "dns.bind_addr", |word| super::addresses::listening_ip(host, word));
+    let recursors = table.list("dns.recursors").unwrap_or_default();
+    let recursors = recursors.iter().filter_map(|it| machine.words(table, "dns.recursors", it, crate::dns::recursor));
+    crate::Dns {
+        enabled: table.bool("dns.enabled").unwrap_or(default.enabled),
+        addresses: addresses.unwrap_or_default(),
+        port: table.int("dns.port").unwrap_or(default.port),
+        is_required: table.has("dns.bind_addr") || table.has("dns.port"),
+        domain: crate::dns::domain(table).unwrap_or(default.domain),
+        recursors: recursors.flatten().collect(),
+    }
 }
 
 fn network(table: &Table, machine: &mut Machine) -> Network {

@@ -9,6 +9,7 @@ mod container;
 mod doorway;
 mod engine;
 mod files;
+mod gateway;
 mod image;
 mod plan;
 mod pull;
@@ -34,7 +35,7 @@ use self::engine::{Engine, get, text_of};
 use self::image::{Images, Lease};
 use self::record::Folder;
 use crate::api::Answer;
-use crate::{Driver, Fingerprint, Task, TaskSpec};
+use crate::{Driver, Fingerprint, Gateway, Task, TaskSpec};
 
 const NAME: &str = "docker";
 
@@ -170,6 +171,10 @@ impl Driver for Docker {
         Box::pin(async {
             tokio::join!(self.0.watch_engine(), self.0.collect());
         })
+    }
+
+    fn gateway<'a>(&'a self, task: &'a TaskSpec) -> BoxFuture<'a, Gateway> {
+        Box::pin(self.0.gateway(task))
     }
 
     fn start<'a>(&'a self, task: &'a TaskSpec) -> Answer<'a, Arc<dyn Task>> {

@@ -5,10 +5,11 @@
 mod conntrack;
 mod firewall;
 mod forward;
+pub(crate) mod input;
 mod inspect;
 mod keeper;
 mod lease;
-mod nftables;
+pub(crate) mod nftables;
 mod notices;
 mod rules;
 mod support;

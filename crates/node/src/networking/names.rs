@@ -6,14 +6,12 @@ use std::net::{IpAddr, Ipv4Addr};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use discovery::dns::resolv_conf::{self, parse};
 use model::{Dns, TaskGroup};
 use network::Attachment;
 
 use crate::env::{InterpolationError, Scope};
 use crate::error::{FileError, cannot};
-
-/// Where systemd-resolved lists the servers behind its stub on the host's loopback.
-const UPSTREAM_RESOLV_CONF: &str = "/run/systemd/resolve/resolv.conf";
 
 /// Debian's address for a host that has no other.
 const OWN_LOOPBACK: Ipv4Addr = Ipv4Addr::new(127, 0, 1, 1);
@@ -63,6 +61,25 @@ impl Names {
         *self == Self::default()
     }
 
+    /// Puts the node's DNS server first, and after it those of the host's resolvers that the task can reach.
+    pub fn asking_first(mut self, gateway: Ipv4Addr, read: impl Fn(&str) -> String) -> Self {
+        let Dns { servers, mut options, .. } = parse(&read(resolv_conf::PATH));
+        let reachable = |mut servers: Vec<String>| {
+            let is_outside =
+                |server: &String| server.parse().is_ok_and(|ip: IpAddr| !ip.is_loopback() && ip != gateway);
+            servers.retain(|server| gateway.is_loopback() || is_outside(server));
+            Some(servers).filter(|servers| !servers.is_empty())
+        };
+        let others = reachable(servers).or_else(|| reachable(parse(&read(resolv_conf::BEHIND_STUB)).servers));
+        let dns = self.dns.get_or_insert_default();
+        dns.servers = [gateway.to_string()].into_iter().chain(others.into_iter().flatten()).collect();
+        // With `rotate` the others would be asked for services too. An empty list would stand for the host's.
+        if dns.options.is_empty() && options.extract_if(.., |option| option == "rotate").count() > 0 {
+            dns.options = if options.is_empty() { vec!["ndots:1".to_owned()] } else { options };
+        }
+        self
+    }
+
     /// The text of each file that differs from the host's. `read` gives a file of the host, or nothing.
     pub fn files(&self, read: impl Fn(&str) -> String) -> BTreeMap<&'static str, String> {
         let mut files = BTreeMap::new();
@@ -71,10 +88,10 @@ impl Names {
             files.insert("hosts", own.map(|ip| format!("{ip} {name}\n")).chain([read("/etc/hosts")]).collect());
             files.insert("hostname", format!("{name}\n"));
         }
-        let of_host = parse(&read("/etc/resolv.conf"));
+        let of_host = parse(&read(resolv_conf::PATH));
         let is_local = |server: &String| server.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
         let is_cut_off = !self.addresses.is_empty() && of_host.servers.iter().all(is_local);
-        let upstream = is_cut_off.then(|| parse(&read(UPSTREAM_RESOLV_CONF))).filter(|dns| !dns.servers.is_empty());
+        let upstream = is_cut_off.then(|| parse(&read(resolv_conf::BEHIND_STUB))).filter(|dns| !dns.servers.is_empty());
         if self.dns.is_some() || upstream.is_some() {
             files.insert("resolv.conf", render(&self.dns.clone().unwrap_or_default(), &upstream.unwrap_or(of_host)));
         }
@@ -95,20 +112,6 @@ impl Names {
         };
         files.into_iter().map(write).collect()
     }
-}
-
-fn parse(resolv_conf: &str) -> Dns {
-    let mut dns = Dns::default();
-    for line in resolv_conf.lines() {
-        let mut words = line.split_whitespace().take_while(|word| !word.starts_with(['#', ';'])).map(str::to_owned);
-        match words.next().as_deref() {
-            Some("nameserver") => dns.servers.extend(words.next()),
-            Some("search" | "domain") => dns.searches = words.collect(),
-            Some("options") => dns.options.extend(words),
-            _ => {}
-        }
-    }
-    dns
 }
 
 /// As in Nomad, each list that is not given is the host's.

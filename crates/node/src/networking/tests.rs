@@ -73,3 +73,16 @@ fn a_stub_on_the_hosts_loopback_gives_way_to_its_upstream() {
     assert!(files(Network::default(), false, "127.0.0.53").unwrap().is_empty());
     assert!(files(Network::default(), true, "192.0.2.53").unwrap().is_empty());
 }
+
+#[test]
+fn the_nodes_server_comes_before_those_of_the_host_that_are_in_reach() {
+    let check = |gateway: [u8; 4], of_host: &str, expected: &str| {
+        let read = |path: &str| if path == "/etc/resolv.conf" { of_host } else { "nameserver 192.0.2.99" }.to_owned();
+        assert_eq!(Names::default().asking_first(gateway.into(), read).files(read)["resolv.conf"], expected);
+    };
+    let (bridge, stub) = ([10, 9, 0, 1], "nameserver 127.0.0.53\r\nsearch lan\r\n");
+    check(bridge, stub, "nameserver 10.9.0.1\nnameserver 192.0.2.99\nsearch lan\n");
+    check([127, 53, 0, 1], stub, "nameserver 127.53.0.1\nnameserver 127.0.0.53\nsearch lan\n");
+    let mixed = "nameserver ::1\nnameserver fe80::1%eth0\nnameserver 192.0.2.53\noptions rotate edns0\n";
+    check(bridge, mixed, "nameserver 10.9.0.1\nnameserver 192.0.2.53\noptions edns0\n");
+}

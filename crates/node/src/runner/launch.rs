@@ -1,10 +1,12 @@
 //! Starts one run of a task.
 
+use std::net::{IpAddr, Ipv4Addr};
 use std::sync::Arc;
 
-use drivers::{DriverError, LogLimits, Progress, TaskSpec};
+use discovery::dns::resolv_conf;
+use drivers::{DriverError, Gateway, LogLimits, Progress, TaskSpec};
 use model::{Allocation, Labels, Task, TaskEvent, TaskGroup, Timestamp};
-use network::Attachment;
+use network::{Attachment, Mode};
 
 use super::artifacts::ArtifactError;
 use super::{Process, share};
@@ -13,6 +15,7 @@ use crate::env::{InterpolationError, Scope, cores_of};
 use crate::error::FileError;
 use crate::folders;
 use crate::life::event;
+use crate::networking;
 use crate::networking::names::{NameError, Names};
 use crate::templates::Renderer;
 
@@ -119,12 +122,34 @@ impl Launch {
 
     /// Also writes the files that give the task its own host names.
     async fn named_spec(&self, group: &TaskGroup, task: &Task, env: Labels) -> Result<TaskSpec, LaunchError> {
-        let (mut spec, names) = self.spec(group, task, env)?;
+        let (mut spec, mut names) = self.spec(group, task, env)?;
+        if let Some(gateway) = self.name_server(task, &spec, &names).await {
+            names = blocking(move || names.asking_first(gateway, resolv_conf::read)).await;
+        }
+        let model::Dns { servers, searches, options } = names.dns.clone().unwrap_or_default();
+        spec.dns = drivers::Dns { servers, searches, options };
         if !names.is_empty() {
             let folder = self.context.store.etc_dir(self.alloc.id, task);
             spec.substitutes = blocking(move || names.write(&folder)).await?;
         }
         Ok(spec)
+    }
+
+    /// Where the task finds the node's DNS server, unless the job or its network names others.
+    async fn name_server(&self, task: &Task, spec: &TaskSpec, names: &Names) -> Option<Ipv4Addr> {
+        let dns = &self.context.dns;
+        if !dns.is_enabled() || names.dns.as_ref().is_some_and(|given| !given.servers.is_empty()) {
+            return None;
+        }
+        let has_own_file = drivers::has_own_root(&task.driver) || names.dns.is_some();
+        let is_bridged = networking::mode(&self.alloc) == Some(Mode::Bridge);
+        let gateway = match (self.context.drivers.get(&task.driver)?.gateway(spec).await, self.network.as_deref()) {
+            (Gateway::Loopback, _) if has_own_file => dns.loopback_gateway(),
+            (Gateway::OfGroup, Some(&Attachment { gateway: Some(IpAddr::V4(ip)), .. })) if is_bridged => ip,
+            (Gateway::At(ip), _) => ip,
+            _ => return None,
+        };
+        Box::pin(dns.admit(&self.context, self.alloc.id, gateway)).await.then_some(gateway)
     }
 
     fn spec(&self, group: &TaskGroup, task: &Task, env: Labels) -> Result<(TaskSpec, Names), LaunchError> {
@@ -136,7 +161,6 @@ impl Launch {
         let names = Names::new(&scope, group, network)?;
         let limits =
             LogLimits { max_files: task.logs.max_files, max_file_bytes: u64::from(task.logs.max_file_size_mb) << 20 };
-        let model::Dns { servers, searches, options } = names.dns.clone().unwrap_or_default();
         let spec = TaskSpec {
             name: task.name.clone(),
             state_dir: self.context.store.run_dir(self.alloc.id, task, self.run),
@@ -156,7 +180,7 @@ impl Launch {
             group_ports: share::ports(&self.alloc, group, None),
             own_ports: share::ports(&self.alloc, group, Some(task)),
             addresses: names.addresses.clone(),
-            dns: drivers::Dns { servers, searches, options },
+            dns: <_>::default(),
             identity: share::identity(&self.alloc, task, &info),
             progress: self.progress.clone(),
             alloc_dir,

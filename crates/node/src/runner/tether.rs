@@ -104,10 +104,11 @@ impl Runner {
     }
 
     fn detach(&mut self) {
-        let (networks, id) = (self.context.networks.clone(), self.alloc.id);
+        let (context, id) = (self.context.clone(), self.alloc.id);
         self.tether.state = State::Detaching;
         self.work.spawn(async move {
-            if let Err(error) = Box::pin(networks.detach(id.0)).await {
+            Box::pin(context.dns.release(&context, id)).await;
+            if let Err(error) = Box::pin(context.networks.detach(id.0)).await {
                 tracing::warn!(alloc = %id.short(), %error, "cannot remove a network; it goes with the allocation");
             }
             Done::Tethered(Tethered::Detached)

@@ -3,6 +3,7 @@
 //! ```text
 //! lock  client-id  secret-id  meta
 //! allocs.redb                  each allocation's `Record`
+//! catalog  dns-gateways        the copy that DNS answers from, and where tasks reach it
 //! runs/ID/DRIVER/TASK.RUN/     the driver's own folder for one run
 //! runs/ID/etc/TASK/            the task's own resolv.conf, hosts and hostname
 //! network/ID/                  what it takes to repair and remove the allocation's network

@@ -83,6 +83,7 @@ impl Bench {
         let (state_dir, alloc_dir) = (temp.path().join("client"), temp.path().join("alloc"));
         let mut client = config::Client { state_dir, alloc_dir, ..config::Client::default() };
         client.drivers.raw_exec.enabled = true;
+        client.dns.enabled = false;
         let cluster = watch::Sender::new(Cluster { index: 1, ..Cluster::default() });
         let node = Node::start(&config::Agent::default(), &client, servers(&cluster), Vec::new()).await.unwrap();
         Self { temp, client, cluster, node }

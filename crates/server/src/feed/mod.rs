@@ -1,5 +1,6 @@
 //! The current state, and the ways to learn that it has changed.
 
+mod directory;
 mod events;
 mod watch;
 
@@ -10,6 +11,8 @@ use parking_lot::{Mutex, RwLock};
 use state::{Change, State, Table, WatchKey};
 use tokio::sync::mpsc;
 
+use self::directory::Directory;
+pub(crate) use self::directory::Standing;
 use self::events::Events;
 pub use self::events::Subscription;
 pub use self::watch::Watch;
@@ -32,6 +35,7 @@ pub(crate) struct Feed {
     state: RwLock<Arc<State>>,
     pub(crate) watches: Watches,
     pub(crate) events: Events,
+    pub(crate) directory: tokio::sync::watch::Sender<Directory>,
     /// Locked while the state is swapped, so that a new follower misses no step and repeats none.
     follower: Mutex<Option<mpsc::Sender<Step>>>,
 }
@@ -39,6 +43,7 @@ pub(crate) struct Feed {
 impl Feed {
     pub(crate) fn new(state: State, event_buffer_size: usize) -> Self {
         Self {
+            directory: tokio::sync::watch::Sender::new(Directory::of(&state)),
             state: RwLock::new(Arc::new(state)),
             watches: Watches::default(),
             events: Events::new(event_buffer_size),
@@ -63,6 +68,7 @@ impl Feed {
         if state.is_just_restored() {
             return self.replace(state);
         }
+        self.directory.send_if_modified(|directory| directory.follow(&state, &published.changes));
         let published = Arc::new(published);
         let mut follower = self.follower.lock();
         let _former = self.swap(state.clone());
@@ -74,6 +80,7 @@ impl Feed {
 
     /// Jumps to a state without the changes that led to it.
     pub(crate) fn replace(&self, state: Arc<State>) {
+        self.directory.send_replace(Directory::of(&state));
         let mut follower = self.follower.lock();
         self.swap(state);
         *follower = None;

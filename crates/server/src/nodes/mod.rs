@@ -3,6 +3,7 @@
 mod assignments;
 mod catalog;
 mod consul;
+mod directory;
 mod identities;
 mod leases;
 mod liveness;
@@ -58,6 +59,7 @@ impl Nodes {
         let (reader, lister, watcher) = (self.clone(), self.clone(), self.clone());
         let (signer, checker) = (self.clone(), self.clone());
         let feed = self.feed.clone();
+        let copier = self.clone();
         rpc::Routes::default()
             .on(move |call| a.clone().register(call))
             .on(move |call| std::future::ready(b.heartbeat(&call)))
@@ -66,6 +68,7 @@ impl Nodes {
             .on(move |call| e.clone().drain(call))
             .on(move |call: ResolveToken| std::future::ready(Ok(resolve(&feed.state(), &call.secret, crate::now()))))
             .on(move |call| watcher.clone().watch_catalog(call))
+            .on(move |call| copier.clone().watch_directory(call))
             .on(move |call| signer.clone().sign_identity(call))
             .on(move |call| checker.clone().check_identity(call))
             .on(move |call| reader.clone().read_variable(call))

@@ -6,18 +6,21 @@ use super::{Chain, DIRECTIONS, Direction, Rule};
 use crate::{Family, programs};
 
 /// Seconds to wait for the lock that all users of iptables share.
-const LOCK_WAIT: &str = "2";
+pub const LOCK_WAIT: &str = "2";
 
 /// The tool's name where both kinds are installed, and its plain name.
 pub fn tools(family: Family) -> [&'static str; 2] {
     if family == Family::V4 { ["iptables-legacy", "iptables"] } else { ["ip6tables-legacy", "ip6tables"] }
 }
 
+pub fn has_filter(family: Family) -> bool {
+    let names = if family == Family::V4 { "/proc/net/ip_tables_names" } else { "/proc/net/ip6_tables_names" };
+    fs::read_to_string(names).is_ok_and(|tables| tables.lines().any(|table| table == "filter"))
+}
+
 pub(super) fn read(bridge: &str, family: Family) -> io::Result<Chain> {
     // Running the tool would bring its tables into being, on a host that had none.
-    let names = if family == Family::V4 { "/proc/net/ip_tables_names" } else { "/proc/net/ip6_tables_names" };
-    let has_filter = fs::read_to_string(names).is_ok_and(|tables| tables.lines().any(|table| table == "filter"));
-    if !has_filter || tools(family).into_iter().all(|tool| programs::find(tool).is_none()) {
+    if !has_filter(family) || tools(family).into_iter().all(|tool| programs::find(tool).is_none()) {
         return Ok(Chain::default());
     }
     Ok(parse(&run(family, &["-S", "FORWARD"])?, bridge))
@@ -41,15 +44,19 @@ pub fn ensure(bridge: &str, family: Family, is_used: bool) -> io::Result<()> {
 pub(super) fn parse(listing: &str, bridge: &str) -> Chain {
     let classify = |rule: &str| {
         let is_tagged = |direction: &Direction| rule.contains(&format!("--comment \"{}\"", direction.tag(bridge)));
-        let (conditions, target) = rule.rsplit_once("-j ").unwrap_or((rule, ""));
-        let is_unconditional = conditions.is_empty() || conditions.starts_with("-m comment ");
-        let is_wall = is_unconditional && matches!(target.split(' ').next(), Some("DROP" | "REJECT"));
-        DIRECTIONS.into_iter().find(is_tagged).map_or(if is_wall { Rule::Wall } else { Rule::Other }, Rule::Ours)
+        DIRECTIONS.into_iter().find(is_tagged).map_or(if is_wall(rule) { Rule::Wall } else { Rule::Other }, Rule::Ours)
     };
     Chain {
         policy_drops: listing.lines().any(|line| line == "-P FORWARD DROP"),
         rules: listing.lines().filter_map(|line| line.strip_prefix("-A FORWARD ")).map(classify).collect(),
     }
+}
+
+/// Whether a rule, as iptables lists it, drops or rejects whatever reaches it.
+pub fn is_wall(rule: &str) -> bool {
+    let (conditions, target) = rule.rsplit_once("-j ").unwrap_or((rule, ""));
+    let is_unconditional = conditions.is_empty() || conditions.starts_with("-m comment ");
+    is_unconditional && matches!(target.split(' ').next(), Some("DROP" | "REJECT"))
 }
 
 fn run(family: Family, args: &[&str]) -> io::Result<String> {

@@ -8,6 +8,7 @@ mod nft;
 
 use std::io;
 
+pub use self::legacy::{LOCK_WAIT, has_filter as has_legacy_filter, is_wall};
 pub use self::nft::other_dropping_chain;
 use crate::Family;
 

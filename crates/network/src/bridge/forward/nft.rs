@@ -69,16 +69,16 @@ pub fn ensure(bridge: &str, family: Family, is_used: bool) -> io::Result<()> {
     nftables::commit(removals.chain(additions))
 }
 
-/// Names a chain that is not iptables', and that drops forwarded packets by default. Such a chain is the operator's.
-pub fn other_dropping_chain(family: Family) -> io::Result<Option<String>> {
+/// Names a chain that is not iptables', and that drops by default at `hook`. Such a chain is the operator's.
+pub fn other_dropping_chain(family: Family, hook: i32) -> io::Result<Option<String>> {
     let own = table(family);
     let name = |body: &[u8]| {
         let get = |path: &[u16]| nested(body, nftables::FIXED_BYTES, path);
         let (family, table, chain) =
             (i32::from(*body.first()?), nftables::table_of(body)?, netlink::text(get(&[CHAIN_NAME])?));
-        let drops =
-            get(&[CHAIN_HOOK, HOOK_NUMBER])? == libc::NF_INET_FORWARD.to_be_bytes() && get(&[CHAIN_POLICY])? == DROP;
-        let is_other = family == libc::NFPROTO_INET || family == own.family && (&*table, &*chain) != (own.name, CHAIN);
+        let drops = get(&[CHAIN_HOOK, HOOK_NUMBER])? == hook.to_be_bytes() && get(&[CHAIN_POLICY])? == DROP;
+        let is_of_iptables = table == own.name && [CHAIN, "INPUT"].contains(&&*chain);
+        let is_other = family == libc::NFPROTO_INET || family == own.family && !is_of_iptables;
         (drops && is_other).then(|| format!("chain {chain:?} of table {table:?}"))
     };
     Ok(nftables::dump(libc::NFT_MSG_GETCHAIN, &Body::new(&[0; nftables::FIXED_BYTES]), name)?.pop())

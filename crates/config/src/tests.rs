@@ -209,6 +209,20 @@ fn every_mistake_is_reported_at_once() {
 }
 
 #[test]
+fn dns_takes_a_domain_and_addresses() {
+    let text = r#"dns { bind_addr = "localhost", domain = ".Lab.Test.", recursors = ["10.0.0.1", "[::1]:54"] }"#;
+    let Dns { addresses, port, is_required, domain, recursors, .. } = config(&[text]).client.unwrap().dns;
+    let found = format!("{addresses:?} {port} {is_required} {domain} {recursors:?}");
+    assert_eq!(found, "[127.0.0.1] 4653 true lab.test [10.0.0.1:53, [::1]:54]");
+    let expected = [
+        r#"1: dns.domain: "a..b" is not a domain of up to 200 bytes, such as "berth""#,
+        r#"1: dns.recursors: "ns.test" is not an IP address, with or without a port"#,
+    ];
+    let refusal = settings(&[r#"dns { domain = "a..b", recursors = ["ns.test"] }"#], &[]).unwrap_err();
+    assert_eq!(lines(refusal.errors()), expected);
+}
+
+#[test]
 fn an_agent_needs_a_role_and_a_folder() {
     let errors = load(&Inputs::default()).unwrap_err();
     let messages: Vec<_> = errors.iter().map(|error| error.message.as_str()).collect();
@@ -298,7 +312,7 @@ fn samples(kind: Kind) -> Option<Vec<String>> {
         Kind::Choice(choices) => return Some(choices.iter().map(|choice| format!("{choice:?}")).collect()),
         Kind::Text | Kind::Template(_) => &["\"x\"", "\"10.7.7.7\"", "\"10.0.0.0/8\"", "\"fd00::/64\""],
         Kind::AbsolutePath => &["\"/x\""],
-        Kind::List | Kind::Servers => &["[\"x\"]"],
+        Kind::List | Kind::Servers => &["[\"x\"]", "[\"10.7.7.7\"]"],
         Kind::Map => &["{ driver.denylist = 1 }"],
         Kind::Block(_) | Kind::Labelled(_) | Kind::Plugins | Kind::Labels | Kind::Any => return None,
     };

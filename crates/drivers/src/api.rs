@@ -28,7 +28,7 @@ pub trait Driver: Send + Sync {
         Box::pin(std::future::ready(()))
     }
 
-    /// Where the task would find the host.
+    /// Where the task would find a name server that runs on the host.
     fn gateway<'a>(&'a self, spec: &'a TaskSpec) -> BoxFuture<'a, Gateway> {
         Box::pin(std::future::ready(if spec.network_namespace.is_some() {
             Gateway::OfGroup
@@ -143,6 +143,7 @@ pub enum Gateway {
     /// Whichever the group's network has.
     OfGroup,
     At(std::net::Ipv4Addr),
+    /// It cannot reach the host, or names its own servers.
     None,
 }
 

@@ -99,16 +99,19 @@ impl<'a> Scope<'a, '_> {
         if is_branch { Meaning::Branch } else { Meaning::Nothing }
     }
 
-    /// `_NAME._TAG`, or `_NAME._tcp`.
+    /// `_NAME._TAG`, `_NAME._tcp`, or `_ANYTHING._tcp.[TAG.]NAME`, since an instance has but one port.
     fn underscored(&self, text: &str) -> Meaning<'a> {
         match text.strip_prefix('_').map(|text| text.split_once("._")) {
             None => Meaning::Nothing,
             // Any service may have that tag, and to find out would take a look at all.
             Some(None) => Meaning::Branch,
-            Some(Some((name, tag))) => {
-                let tag = Some(tag).filter(|tag| !PROTOCOLS.contains(tag));
-                self.select(name, tag).map_or(Meaning::Nothing, Meaning::Instances)
-            }
+            Some(Some((name, tag))) => match tag.split_once('.') {
+                Some((protocol, rest)) if PROTOCOLS.contains(&protocol) => self.plain(rest),
+                _ => {
+                    let tag = Some(tag).filter(|tag| !PROTOCOLS.contains(tag));
+                    self.select(name, tag).map_or(Meaning::Nothing, Meaning::Instances)
+                }
+            },
         }
     }
 

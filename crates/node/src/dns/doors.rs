@@ -3,7 +3,7 @@
 //! A gateway is put on record before the firewall hears of it, so that the next agent serves it or clears it away.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::net::{IpAddr, Ipv4Addr, SocketAddr, SocketAddrV4};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV4};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -21,6 +21,8 @@ use crate::store::format;
 
 const FILE: &str = "dns-gateways";
 
+const LOOPBACK: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
+
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 /// One look in this many is at iptables-legacy too, which takes a process.
 const THOROUGH_EVERY: usize = 10;
@@ -30,6 +32,7 @@ pub struct Doors {
     server: Arc<Server>,
     pub sockets: Sockets,
     gateways: BTreeMap<Ipv4Addr, Gateway>,
+    of_host: BTreeSet<IpAddr>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -55,8 +58,9 @@ pub async fn tend(context: Arc<Context>) {
     for look in (0..THOROUGH_EVERY).cycle() {
         let _ = timeout(LOOK_EVERY, addresses.changed()).await;
         let mut doors = context.dns.doors.lock().await;
+        doors.of_host.clone_from(&addresses.borrow());
         doors.release(&context, |alloc| has_ended(&context, alloc)).await;
-        doors.converge(&context, look == 0).await;
+        doors.converge(look == 0).await;
     }
 }
 
@@ -66,7 +70,13 @@ fn has_ended(context: &Context, alloc: AllocId) -> bool {
 
 impl Doors {
     pub fn new(settings: config::Dns, server: Arc<Server>) -> Self {
-        Self { settings, sockets: Sockets::new(server.clone()), server, gateways: BTreeMap::new() }
+        Self {
+            settings,
+            sockets: Sockets::new(server.clone()),
+            server,
+            gateways: BTreeMap::new(),
+            of_host: BTreeSet::new(),
+        }
     }
 
     /// Which of the `running` allocations uses which gateway is not on record, so each counts as a user of all.
@@ -84,16 +94,19 @@ impl Doors {
             self.gateways.insert(link.gateway, Gateway::new(Link { port: self.settings.port, ..link }, users));
         }
         self.release(context, |_| false).await;
-        if self.settings.enabled && self.settings.is_required {
-            let named = self.settings.addresses.iter().copied();
-            let named = named.map(|ip| if ip.is_unspecified() { Ipv4Addr::LOCALHOST.into() } else { ip });
-            for ip in named.chain(self.settings.addresses.is_empty().then_some(Ipv4Addr::LOCALHOST.into())) {
-                self.sockets.require(SocketAddr::new(ip, self.settings.port)).await?;
-            }
+        if self.settings.enabled { self.begin().await } else { Ok(()) }
+    }
+
+    async fn begin(&mut self) -> Result<(), StartError> {
+        let interfaces = blocking(Host::read).await.map_err(StartError::Network)?.interfaces;
+        self.of_host = interfaces.iter().flat_map(|interface| &interface.addresses).map(|address| address.ip).collect();
+        let config::Dns { addresses, port, is_required, .. } = self.settings.clone();
+        // Loopback stands in for a wildcard, whose other addresses come and go.
+        let named = if addresses.is_empty() { vec![LOOPBACK] } else { addresses };
+        for ip in named.into_iter().filter(|_| is_required) {
+            self.sockets.require(SocketAddr::new(if ip.is_unspecified() { LOOPBACK } else { ip }, port)).await?;
         }
-        if self.settings.enabled {
-            self.converge(context, true).await;
-        }
+        self.converge(true).await;
         Ok(())
     }
 
@@ -103,7 +116,7 @@ impl Doors {
             let Some(link) = blocking(move || Link::find(ip, port)).await else { return false };
             self.gateways.insert(ip, Gateway::new(link, BTreeSet::new()));
             self.record(context).await;
-            self.converge(context, false).await;
+            self.converge(false).await;
         }
         let Some(gateway) = self.gateways.get_mut(&ip) else { return false };
         gateway.users.insert(alloc);
@@ -134,26 +147,26 @@ impl Doors {
         }
     }
 
-    async fn converge(&mut self, context: &Context, thorough: bool) {
-        self.listen(context).await;
+    async fn converge(&mut self, thorough: bool) {
+        self.listen().await;
         for gateway in self.gateways.values_mut() {
             if gateway.link.port != PORT && !gateway.is_direct && self.sockets.has(gateway.link.target().into()) {
                 gateway.redirect(thorough).await;
             }
         }
         if self.gateways.values().any(|gateway| gateway.is_direct) {
-            self.listen(context).await;
+            self.listen().await;
         }
     }
 
-    async fn listen(&mut self, context: &Context) {
+    async fn listen(&mut self) {
         let at = |ip: IpAddr| SocketAddr::new(ip, self.settings.port);
         let mut wanted = BTreeMap::new();
         for Gateway { link, is_direct, .. } in self.gateways.values() {
             wanted.insert(link.target().into(), Audience::Tasks);
             wanted.extend(is_direct.then_some(((link.gateway, PORT).into(), Audience::Tasks)));
         }
-        let public = public_addresses(&self.settings.addresses, &context.addresses.borrow());
+        let public = public_addresses(&self.settings.addresses, &self.of_host);
         wanted.extend(public.into_iter().map(|ip| (at(ip), Audience::Anyone)));
 
         let networks = self.gateways.values().filter_map(|gateway| Some(gateway.link.network.as_ref()?.1));
@@ -169,7 +182,7 @@ fn public_addresses(configured: &[IpAddr], of_host: &BTreeSet<IpAddr>) -> BTreeS
     let covers = |given: &IpAddr, ip: &IpAddr| given.is_unspecified() && (given.is_ipv6() || ip.is_ipv4());
     let covered = of_host.iter().filter(|ip| !is_link_local(ip) && configured.iter().any(|given| covers(given, ip)));
     let named = configured.iter().filter(|ip| !ip.is_unspecified());
-    covered.chain(named).copied().chain([Ipv4Addr::LOCALHOST.into()]).collect()
+    covered.chain(named).chain(of_host.get(&IpAddr::V6(Ipv6Addr::LOCALHOST))).copied().chain([LOOPBACK]).collect()
 }
 
 async fn remove(redirect: Redirect) {
@@ -228,12 +241,12 @@ mod tests {
     #[test]
     fn a_wildcard_stands_for_the_hosts_addresses_and_loopback_is_always_served() {
         let ips = |text: &str| text.split_whitespace().map(|ip| ip.parse().unwrap()).collect::<Vec<IpAddr>>();
-        let of_host = ips("10.0.0.1 10.0.0.2 fd00::1 fe80::1").into_iter().collect();
+        let of_host = ips("10.0.0.1 10.0.0.2 ::1 fd00::1 fe80::1").into_iter().collect();
         for (configured, expected) in [
-            ("", "127.0.0.1"),
-            ("10.0.0.2", "10.0.0.2 127.0.0.1"),
-            ("0.0.0.0", "10.0.0.1 10.0.0.2 127.0.0.1"),
-            ("::", "10.0.0.1 10.0.0.2 127.0.0.1 fd00::1"),
+            ("", "127.0.0.1 ::1"),
+            ("10.0.0.2", "10.0.0.2 127.0.0.1 ::1"),
+            ("0.0.0.0", "10.0.0.1 10.0.0.2 127.0.0.1 ::1"),
+            ("::", "10.0.0.1 10.0.0.2 127.0.0.1 ::1 fd00::1"),
         ] {
             assert_eq!(Vec::from_iter(public_addresses(&ips(configured), &of_host)), ips(expected));
         }

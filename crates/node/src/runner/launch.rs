@@ -1,6 +1,7 @@
 //! Starts one run of a task.
 
 use std::net::{IpAddr, Ipv4Addr};
+use std::path::Path;
 use std::sync::Arc;
 
 use discovery::dns::resolv_conf;
@@ -138,7 +139,9 @@ impl Launch {
     /// Where the task finds the node's DNS server, unless the job or its network names others.
     async fn name_server(&self, task: &Task, spec: &TaskSpec, names: &Names) -> Option<Ipv4Addr> {
         let dns = &self.context.dns;
-        if !dns.is_enabled() || names.dns.as_ref().is_some_and(|given| !given.servers.is_empty()) {
+        // Only Docker makes the file where the host has none to stand in for.
+        let can_have_file = task.driver == "docker" || Path::new(resolv_conf::PATH).exists();
+        if !dns.is_enabled() || !can_have_file || names.dns.as_ref().is_some_and(|given| !given.servers.is_empty()) {
             return None;
         }
         let has_own_file = drivers::has_own_root(&task.driver) || names.dns.is_some();

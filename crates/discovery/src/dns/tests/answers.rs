@@ -38,6 +38,7 @@ fn healthy_instances_are_found_by_name_tag_and_namespace() {
         api.v2_x.service.berth A => NoError, 192.0.2.4
         blue.api.v2_x.service.berth A => NoError, 192.0.2.4
         _web._tcp.service.prod.ns.berth A => NoError, 192.0.2.9
+        _http._tcp.blue.web.service.berth A => NoError, 192.0.2.1
         _web._udp.berth A => NoError, 192.0.2.1
         _api.v2_x._blue.service.berth A => NoError, 192.0.2.4";
     check(&zone(CATALOG), table);
@@ -133,8 +134,8 @@ fn a_reply_is_cut_to_what_the_client_takes() {
         (30, "A", Udp, Some(1), (29, true)),
         (30, "A", Udp, Some(4096), (30, false)),
         (100, "A", Udp, Some(4096), (74, true)),
-        (12, "SRV", Udp, None, (11, true)),
-        (11, "SRV", Udp, None, (11, false)),
+        (13, "SRV", Udp, None, (12, true)),
+        (12, "SRV", Udp, None, (12, false)),
         (100, "SRV", Tcp, None, (100, false)),
     ] {
         let (zone, mut asked) =

@@ -130,7 +130,7 @@ def answers_and_forwards(lab: Lab) -> None:
     counters = [c for c in agent.api("/v1/metrics")["Counters"] if c["Name"] == "nomad.client.dns.requests"]
     counts = {c["Labels"]["outcome"]: c["Sum"] for c in counters}
     assert all(counts[outcome] for outcome in ("answered", "no_data", "nxdomain", "forwarded", "refused")), counts
-    mentions(refusal(agent.submit(job("rival", port("p", static=4653, protocol="udp")))), "4653")
+    mentions(refusal(agent.submit(job("rival", BRIDGE + port("p", static=4653, protocol="udp")))), "4653")
 
 
 @case

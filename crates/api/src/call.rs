@@ -139,6 +139,11 @@ impl Call {
         Ok(outcome)
     }
 
+    /// Whether a server may answer from its own state as that is.
+    pub fn allows_stale(&self) -> bool {
+        self.query.switch("stale")
+    }
+
     pub fn set_index(&self, index: Index) {
         self.index.get_or_init(|| index);
     }
@@ -152,7 +157,9 @@ impl Call {
         let has_leader = self.server().is_ok_and(|server| server.leader().is_some());
         headers.insert("x-nomad-index", index.into());
         headers.insert("x-nomad-knownleader", HeaderValue::from_static(if has_leader { "true" } else { "false" }));
-        headers.insert("x-nomad-lastcontact", 0.into());
+        let stale = self.server().ok().filter(|_| self.allows_stale());
+        let last_contact = stale.map_or(0, |server| server.last_contact().as_millis());
+        headers.insert("x-nomad-lastcontact", u64::try_from(last_contact).unwrap_or(u64::MAX).into());
     }
 
     /// For work that grows with a jobspec or with the number of nodes.

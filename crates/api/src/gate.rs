@@ -49,7 +49,7 @@ async fn answer(api: &Arc<Api>, request: Request) -> Reply {
 }
 
 async fn dispatch(route: &Route, call: Call, mut head: Parts) -> Reply {
-    let hop = forward::next_hop(&call, route.place, &head);
+    let hop = forward::next_hop(&call, route.place, &head).await;
     // On the way to a server it is for that server to judge. On the way to a node, both do.
     let pass = match &hop {
         Ok(None | Some(Hop::Node(_))) | Err(_) => access::admit(&call, route.rule, &mut head).await?,

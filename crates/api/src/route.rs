@@ -20,7 +20,11 @@ pub type Reply = Result<Response>;
 pub enum Place {
     /// The agent that was asked.
     Agent,
+    /// Any server, once it has caught up with the leader. With `stale` it does not wait for that.
     Server,
+    /// Any server, also one without a leader.
+    AnyServer,
+    Leader,
     /// The node that `node_id` names, or else the agent that was asked.
     Node,
     /// The node of the allocation in the path.

@@ -114,8 +114,12 @@ impl Call {
                     watch.changed().await;
                 }
             };
-            // A wait that runs out is answered like any other.
-            _ = tokio::time::timeout(wait.min(MAX_WAIT), news).await;
+            tokio::select! {
+                biased;
+                // A wait that runs out is answered like any other.
+                _ = tokio::time::timeout(wait.min(MAX_WAIT), news) => {}
+                () = server.cut_off(), if !self.allows_stale() => return Err(server::Error::NoLeader.into()),
+            }
         }
         let state = server.state();
         self.set_index(subject.index(&state));

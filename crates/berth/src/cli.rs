@@ -17,6 +17,7 @@ mod monitor;
 mod namespace;
 mod node;
 mod operator;
+mod server;
 mod service;
 mod spec;
 mod style;
@@ -70,8 +71,8 @@ commands! {
     Var(Family<var::Command>),
     /// Manage namespaces
     Namespace(Family<namespace::Command>),
-    /// Inspect the servers
-    Server(Family<cluster::Server>),
+    /// List, join and remove servers
+    Server(Family<server::Command>),
     /// Do the cluster's housekeeping now
     System(Family<cluster::System>),
     /// Configure the scheduler, and inspect Raft

@@ -52,6 +52,8 @@ pub struct Bind {
     /// Never empty.
     pub http: Vec<SocketAddr>,
     pub rpc: SocketAddr,
+    /// Where a server also takes other servers, since that is the port which Nomad's configurations join.
+    pub serf: SocketAddr,
 }
 
 /// Where others reach the agent.
@@ -59,7 +61,7 @@ pub struct Bind {
 pub struct Advertise {
     pub http: Endpoint,
     pub rpc: Endpoint,
-    /// Berth has no gossip and does not listen here, but Nomad's clients expect it in member lists.
+    /// Only shown in member lists. Servers that have met use each other's RPC addresses.
     pub serf: Endpoint,
 }
 
@@ -166,7 +168,7 @@ impl Default for Agent {
             data_dir: PathBuf::new(),
             dev: false,
             files: Vec::new(),
-            bind: Bind { http: vec![local(HTTP_PORT)], rpc: local(RPC_PORT) },
+            bind: Bind { http: vec![local(HTTP_PORT)], rpc: local(RPC_PORT), serf: local(SERF_PORT) },
             advertise: Advertise {
                 http: local(HTTP_PORT).into(),
                 rpc: local(RPC_PORT).into(),

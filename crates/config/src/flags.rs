@@ -6,7 +6,7 @@ use hcl::{Diagnostic, Source, Span};
 use crate::keys::{self, Kind};
 
 /// Each flag that Berth acts on, the key that it sets, and its help.
-const FLAGS: [(&str, &str, &str); 20] = [
+const FLAGS: [(&str, &str, &str); 24] = [
     ("server", "server.enabled", "Run as a server"),
     ("client", "client.enabled", "Run as a client, which runs tasks"),
     ("acl-enabled", "acl.enabled", "Demand a token with the right to each request"),
@@ -19,6 +19,10 @@ const FLAGS: [(&str, &str, &str); 20] = [
     ("log-json", "log_json", "Log in JSON"),
     ("log-include-location", "log_include_location", "Log the source file and line of each message"),
     ("bootstrap-expect", "server.bootstrap_expect", "How many servers form the cluster"),
+    ("join", "server.start_join", "A server to join at the start, as HOST[:PORT]; repeatable"),
+    ("retry-join", "server.retry_join", "A server to join once it answers, as HOST[:PORT]; repeatable"),
+    ("retry-max", "server.retry_max", "End the agent if none has answered after this many intervals"),
+    ("retry-interval", "server.retry_interval", "The interval that -retry-max counts [default: 30s]"),
     ("servers", "client.servers", "The servers that a client joins, as HOST[:PORT] with commas between"),
     ("state-dir", "client.state_dir", "The folder for the client's state [default: client in the data folder]"),
     ("alloc-dir", "client.alloc_dir", "The folder for allocations [default: alloc in the data folder]"),
@@ -30,21 +34,17 @@ const FLAGS: [(&str, &str, &str); 20] = [
 ];
 
 /// Nomad's other flags, which are left out of the help. Every key of `consul` and `vault` has a flag too.
-const OTHER_FLAGS: [(&str, &str); 15] = [
+const OTHER_FLAGS: [(&str, &str); 11] = [
     ("acl-replication-token", "acl.replication_token"),
     ("encrypt", "server.encrypt"),
     ("eventlog", "eventlog.enabled"),
     ("eventlog-level", "eventlog.level"),
     ("host-volume-plugin-dir", "client.host_volume_plugin_dir"),
     ("host-volumes-dir", "client.host_volumes_dir"),
-    ("join", "server.start_join"),
     ("network-speed", "client.network_speed"),
     ("plugin-dir", "plugin_dir"),
     ("raft-protocol", "server.raft_protocol"),
     ("rejoin", "server.rejoin_after_leave"),
-    ("retry-interval", "server.retry_interval"),
-    ("retry-join", "server.retry_join"),
-    ("retry-max", "server.retry_max"),
     ("syslog", "enable_syslog"),
 ];
 

@@ -7,6 +7,7 @@ mod acl;
 mod agent;
 mod artifact;
 mod client;
+mod cluster;
 mod consul;
 mod dns;
 mod docker;
@@ -40,6 +41,7 @@ pub use client::{
     AddressFamily, Bridge, Client, ClientGc, Cni, DrainOnShutdown, Drivers, HostNetwork, HostVolume, Network, RawExec,
     Reserved, Resources,
 };
+pub use cluster::{Autopilot, Join};
 pub use consul::{Consul, ConsulAddress};
 pub use dns::Dns;
 pub use docker::{DanglingContainers, Docker, DockerGc};

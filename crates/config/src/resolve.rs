@@ -19,7 +19,7 @@ pub(crate) fn config(settings: &Settings, host: &Host) -> (Config, Diagnostics) 
     let table = &settings.table;
     let mut machine = Machine { host, errors: Diagnostics::default() };
     let agent = agent(settings, &mut machine);
-    let server = table.is_on("server.enabled").then(|| server::server(table, &agent.data_dir));
+    let server = table.is_on("server.enabled").then(|| server::server(table, &agent.data_dir, &mut machine));
     let client = table.is_on("client.enabled").then(|| client::client(table, &agent.data_dir, &mut machine));
     (Config { agent, server, client }, machine.errors)
 }

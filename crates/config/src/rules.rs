@@ -23,7 +23,8 @@ pub(crate) fn check(table: &Table, Reader { diagnostics, obstacles, .. }: &mut R
     crate::vault::check(table, diagnostics, obstacles);
     crate::tls::check(table, diagnostics, obstacles);
     security(table, diagnostics, obstacles);
-    joining(table, diagnostics, obstacles);
+    joining(table, diagnostics);
+    crate::cluster::check(table, diagnostics, obstacles);
 }
 
 /// Outside development mode an agent needs a role and somewhere to keep its state.
@@ -145,7 +146,7 @@ fn security(table: &Table, diagnostics: &mut Diagnostics, obstacles: &mut Diagno
     }
 }
 
-fn joining(table: &Table, diagnostics: &mut Diagnostics, obstacles: &mut Diagnostics) {
+fn joining(table: &Table, diagnostics: &mut Diagnostics) {
     if !table.is_on("server.enabled") {
         let servers =
             ["client.servers", "client.server_join.retry_join"].map(|path| table.list(path).unwrap_or_default());
@@ -154,15 +155,5 @@ fn joining(table: &Table, diagnostics: &mut Diagnostics, obstacles: &mut Diagnos
                 warning(table, "client.enabled", "no servers are listed, and Berth does not ask Consul for them");
             diagnostics.push(warning.help("set client.servers or pass -servers"));
         }
-        return;
-    }
-    let joins = ["retry_join", "start_join", "server_join.retry_join", "server_join.start_join"];
-    let several = match table.int::<u32>("server.bootstrap_expect") {
-        Some(count) => (count > 1).then(|| "server.bootstrap_expect".to_owned()),
-        None => joins.into_iter().map(|name| format!("server.{name}")).find(|path| table.has(path)),
-    };
-    if let Some(path) = several {
-        let error = error(table, &path, "Berth runs one server to a cluster, and this one would start its own");
-        obstacles.push(error.help("set bootstrap_expect = 1 on one machine, and make the others its clients"));
     }
 }

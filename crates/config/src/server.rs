@@ -10,7 +10,11 @@ const HOUR: Duration = Duration::from_hours(1);
 pub struct Server {
     /// Where the log and snapshots go: `server` under the agent's `data_dir` unless configured.
     pub data_dir: PathBuf,
+    /// How many servers found a cluster. With 0, this one only joins.
     pub bootstrap_expect: u32,
+    pub join: crate::Join,
+    /// Applies when the cluster is first formed; after that the API changes it.
+    pub autopilot: crate::Autopilot,
     pub heartbeat: Heartbeat,
     pub gc: ServerGc,
     pub keyring: crate::Keyring,
@@ -96,6 +100,8 @@ impl Default for Server {
         Self {
             data_dir: PathBuf::new(),
             bootstrap_expect: 1,
+            join: crate::Join::default(),
+            autopilot: crate::Autopilot::default(),
             heartbeat: Heartbeat {
                 grace: Duration::from_secs(10),
                 min_ttl: Duration::from_secs(10),

@@ -45,7 +45,7 @@ fn lines<'a>(diagnostics: impl Iterator<Item = &'a Diagnostic>) -> Vec<String> {
 fn defaults_are_nomads() {
     let Config { agent, server, client } = config(&[]);
     assert_eq!((agent.name.as_str(), agent.region.as_str(), agent.datacenter.as_str()), ("h", "global", "dc1"));
-    assert_eq!(server, Some(Server { data_dir: "/d/server".into(), ..Server::default() }));
+    assert_eq!(server, Some(Server { data_dir: "/d/server".into(), bootstrap_expect: 0, ..Server::default() }));
     assert_eq!(
         client,
         Some(Client { state_dir: "/d/client".into(), alloc_dir: "/d/alloc".into(), ..Client::default() })
@@ -252,13 +252,26 @@ fn reading_stops_after_a_flood_of_warnings() {
 }
 
 #[test]
+fn addresses_to_join_come_from_old_and_new_keys() {
+    let text = r#"
+        ports { serf = 5648 }
+        server {
+          retry_join = ["a:1"], start_join = ["b:2"], retry_max = 4
+          server_join { retry_join = ["c", "a:1"], retry_interval = "5s" }
+        }"#;
+    let crate::Join { start, retry, retry_max, retry_interval, .. } = config(&[text]).server.unwrap().join;
+    let listed = |list: Vec<crate::Endpoint>| list.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ");
+    assert_eq!([listed(start), listed(retry)], ["b:2", "a:1 c:4648 c:5648"]);
+    assert_eq!((retry_max, retry_interval), (Some(4), Duration::from_secs(5)));
+}
+
+#[test]
 fn some_valid_files_cannot_start_an_agent() {
     for (text, expected) in [
         ("tls { rpc = true }", "tls.rpc: it needs tls.ca_file"),
         (r#"tls { http = true, tls_cipher_suites = "TLS_RC4" }"#, "TLS_RC4 is no known cipher suite"),
         (r#"server { client_introduction { enforcement = "strict" } }"#, "Berth has no client introduction tokens"),
-        ("server { bootstrap_expect = 3 }", "server.bootstrap_expect: Berth runs one server"),
-        (r#"server { retry_join = ["a"] }"#, "server.retry_join: Berth runs one server"),
+        (r#"server { encrypt = "c2hvcnQ=" }"#, "server.encrypt: it is not 16, 24 or 32 bytes in base64"),
         (r#"keyring "aead" {} keyring "awskms" { name = "a" }"#, r#"cannot wrap its root keys with "awskms""#),
         (r#"server { oidc_issuer = "example.com" }"#, "server.oidc_issuer: it must be an http:// or https:// URL"),
         (r#"vault { enabled = true, address = "vault:8200" }"#, "vault.address: it must be a URL"),

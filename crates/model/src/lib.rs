@@ -8,6 +8,7 @@ mod keyword;
 
 mod acl;
 mod alloc;
+mod autopilot;
 mod bundle;
 pub mod calls;
 mod catalog;
@@ -30,6 +31,7 @@ mod workload;
 
 pub use acl::*;
 pub use alloc::*;
+pub use autopilot::*;
 pub use bundle::*;
 pub use catalog::*;
 pub use cluster::*;

@@ -37,8 +37,11 @@ impl Remote {
     }
 
     pub(crate) fn learn(&self, servers: Vec<String>) {
-        let Some(chosen) = self.servers.lock().learn(servers, rand::random()) else { return };
-        self.current.send_if_modified(|current| current.take_if(|link| link.address() != chosen).is_some());
+        let chosen = self.servers.lock().learn(servers, rand::random());
+        // Also without a move, this tells the tunnel that the node is registered.
+        self.current.send_modify(|current| {
+            current.take_if(|link| chosen.is_some_and(|chosen| link.address() != chosen));
+        });
     }
 
     /// Does `work` with the current server, and leaves that server if it turns out to be silent or of no use.

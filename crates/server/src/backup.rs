@@ -123,7 +123,9 @@ async fn receive<B: AsRef<[u8]>, E: ToString>(
 }
 
 /// Runs `write` on a thread, as fast as the parts are taken.
-fn in_parts(write: impl FnOnce(&mut dyn Write) -> io::Result<()> + Send + 'static) -> mpsc::Receiver<Vec<u8>> {
+pub(crate) fn in_parts(
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()> + Send + 'static,
+) -> mpsc::Receiver<Vec<u8>> {
     let (sender, parts) = mpsc::channel(1);
     let mut out = BufWriter::with_capacity(PART_BYTES, Parts(sender));
     spawn_blocking(move || {

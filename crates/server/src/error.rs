@@ -15,6 +15,22 @@ pub enum Error {
     Rejected(#[from] Rejection),
     #[error("No cluster leader")]
     NoLeader,
+    #[error("the leader was lost before it confirmed the write, which may or may not take effect")]
+    Undecided,
+    #[error("this server is too far behind the leader; try again, or ask another")]
+    Behind,
+    #[error("the leader refused the write: {0}")]
+    LeaderRefused(String),
+    #[error("this needs command level {needed}, and not every server is known to be past {common}; upgrade them all")]
+    OlderServer { needed: u32, common: u32 },
+    #[error("cannot join a cluster: {0}")]
+    CannotJoin(String),
+    #[error("{0} was not found in the Raft configuration")]
+    UnknownPeer(String),
+    #[error("server {0} cannot be removed: too few of the other voters answer to form a quorum")]
+    NeededForQuorum(String),
+    #[error("server {server} cannot take the lead: {reason}")]
+    CannotLead { server: String, reason: &'static str },
     #[error("the server has too many writes waiting; try again")]
     Overloaded,
     #[error("{0}")]
@@ -58,8 +74,6 @@ impl Error {
 
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
-    #[error("server.bootstrap_expect is {0}, but Berth cannot yet run more than one server: set it to 1")]
-    ManyServers(u32),
     #[error(transparent)]
     Storage(#[from] StorageError),
     #[error("cannot recover the server's state: {0}")]

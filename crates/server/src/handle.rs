@@ -1,18 +1,22 @@
 //! The running server, as the rest of the agent uses it.
 
+mod forwarding;
+mod servers;
+
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use config::Endpoint;
-use model::{Index, NodeId, NodeStatus, Timestamp};
+use model::{Index, NodeId, Timestamp};
 use openraft::LogIdOptionExt;
 use scheduler::gc::Thresholds;
 use state::{Command, Outcome, State, WatchKey};
 use tokio::net::TcpListener;
+use tokio::sync::{Mutex, mpsc, watch};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+use crate::cluster::{Cluster, Directory, Pledges, Release};
 use crate::feed::Feed;
 use crate::identity::Issuer;
 use crate::leader::{self, Leader};
@@ -21,8 +25,6 @@ use crate::raft::{Compactor, Consensus, Machine};
 use crate::storage::Storage;
 use crate::{Error, StartError, Subscription, Watch};
 
-/// How long a request for a node waits for that node to connect.
-const TUNNEL_PATIENCE: Duration = Duration::from_secs(3);
 /// For each step of a shutdown. Cutting one short loses nothing, since the log has every write.
 const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(10);
 
@@ -34,83 +36,103 @@ struct Inner {
     agent: config::Agent,
     events_enabled: bool,
     consensus: Consensus,
+    cluster: Arc<Cluster>,
+    leading: watch::Sender<bool>,
+    /// Why the server has given up joining a cluster.
+    gave_up: Mutex<mpsc::Receiver<Error>>,
     feed: Arc<Feed>,
     nodes: Arc<Nodes>,
     tunnels: rpc::Tunnels,
+    own_node: OnceLock<NodeId>,
     turns: crate::backup::Turns,
-    transport: tls::Transport,
     stopping: CancellationToken,
     storage_closed: Option<CancellationToken>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Member {
-    pub id: u64,
-    pub name: String,
-    pub region: String,
-    pub datacenter: String,
-    pub rpc: Endpoint,
-    pub serf: Endpoint,
-    pub leader: bool,
-    pub voter: bool,
-}
-
 impl Server {
-    /// Returns once every acknowledged write has been recovered and this server leads.
+    /// A server that needs no other's vote returns once it leads, with every acknowledged write recovered. Any other
+    /// returns at once, and finds its leader while it serves.
     pub async fn start(agent: &config::Agent, settings: &config::Server) -> Result<Self, StartError> {
-        if settings.bootstrap_expect > 1 {
-            return Err(StartError::ManyServers(settings.bootstrap_expect));
-        }
+        Self::start_as(Release::THIS, agent, settings).await
+    }
+
+    pub(crate) async fn start_as(
+        release: Release,
+        agent: &config::Agent,
+        settings: &config::Server,
+    ) -> Result<Self, StartError> {
         let folder = (!agent.dev).then(|| settings.data_dir.clone());
-        let open = move || folder.map_or_else(Storage::in_memory, |folder| Storage::open(&folder));
-        let storage = tokio::task::spawn_blocking(open).await.map_err(Error::internal)??;
-        Ok(Self::recover(agent, settings, storage).await?)
+        let open = move || match folder {
+            Some(folder) => Ok::<_, crate::StorageError>((Storage::open(&folder)?, Pledges::open(&folder)?)),
+            None => Ok((Storage::in_memory()?, Pledges::default())),
+        };
+        let (storage, pledges) = tokio::task::spawn_blocking(open).await.map_err(Error::internal)??;
+        Ok(Self::recover(release, agent, settings, storage, pledges).await?)
     }
 
     pub(crate) async fn recover(
+        release: Release,
         agent: &config::Agent,
         settings: &config::Server,
         storage: Storage,
+        pledges: Pledges,
     ) -> Result<Self, Error> {
-        let policy = tls::Policy::load(agent, true).map_err(|error| Error::Certificates(error.to_string()))?;
         let Storage { server: id, log, snapshots, restored: (position, state), closed } = storage;
+        let directory = Directory::new(id, agent.advertise.rpc.to_string(), release, pledges, dialer(agent, settings)?);
         let feed =
             Arc::new(Feed::new(state, if settings.enable_event_broker { settings.event_buffer_size } else { 0 }));
         let machine = Machine::new(position, feed.clone(), snapshots.clone());
         let compactor = Compactor::new(settings.raft.clone(), snapshots, &machine);
-        let consensus = Consensus::start((id, agent.advertise.rpc.to_string()), &settings.raft, log, machine).await?;
+        let consensus = Consensus::start(Arc::new(directory), &settings.raft, log, machine).await?;
+        let cluster = Arc::new(Cluster::new(agent, settings, consensus.clone()));
         let (reports, report_writer) = ReportQueue::new(consensus.clone());
         let nodes = Arc::new(Nodes::new(agent, consensus.clone(), feed.clone(), reports, Issuer::new(agent, settings)));
+        let (leading, (give_up, gave_up)) = (watch::Sender::new(false), mpsc::channel(1));
         let server = Self(Arc::new(Inner {
             agent: agent.clone(),
             events_enabled: settings.enable_event_broker,
             consensus: consensus.clone(),
+            cluster: cluster.clone(),
+            leading: leading.clone(),
+            gave_up: gave_up.into(),
             feed: feed.clone(),
             nodes: nodes.clone(),
             tunnels: rpc::Tunnels::default(),
+            own_node: OnceLock::new(),
             turns: <_>::default(),
-            transport: tls::Transport::new(policy),
             stopping: CancellationToken::new(),
             storage_closed: closed,
         }));
 
-        let established = CancellationToken::new();
-        let leader = Leader { settings: settings.clone(), feed, nodes, established: established.clone() };
+        let leader = Leader { settings: settings.clone(), feed, nodes, cluster: cluster.clone(), leading };
         server.spawn(report_writer);
         server.spawn(compactor.run(consensus.clone()));
-        server.spawn(leader.run(consensus.clone()));
+        server.spawn(leader.run(consensus));
+        if let Err(error) = server.lead_if_alone().await {
+            server.shutdown().await;
+            return Err(error);
+        }
+        server.spawn(async move { give_up.send(cluster.run().await).await.ok() });
+        Ok(server)
+    }
+
+    async fn lead_if_alone(&self) -> Result<(), Error> {
+        self.0.cluster.prepare().await?;
+        let mut leading = self.leading();
         tokio::select! {
-            () = established.cancelled() => Ok(server),
-            error = consensus.stopped() => {
-                server.shutdown().await;
-                Err(error)
-            }
+            _ = leading.wait_for(|leads| *leads || !self.0.consensus.votes_alone()) => Ok(()),
+            error = self.0.consensus.stopped() => Err(error),
         }
     }
 
     /// Serves other agents until the shutdown. `api` answers the requests that they forward.
-    pub fn serve_rpc(&self, socket: TcpListener, api: rpc::Router) {
-        let (nodes, limits) = (self.0.nodes.clone(), &self.0.agent.limits);
+    pub fn serve_rpc(&self, socket: TcpListener, serf_socket: Option<TcpListener>, api: rpc::Router) {
+        let Inner { agent, consensus, cluster, nodes, .. } = &*self.0;
+        let for_servers = rpc::ForServers {
+            circle: consensus.directory.dialer.circle.clone(),
+            calls: self.forwarding_routes(nodes.relayed_routes(cluster.routes(consensus.routes()))),
+        };
+        let (nodes, limits) = (nodes.clone(), &agent.limits);
         let listener = rpc::Listener {
             calls: nodes.routes(),
             api,
@@ -121,14 +143,14 @@ impl Server {
                 handshake_timeout: limits.rpc_handshake_timeout,
             },
             transport: self.transport(),
-            for_servers: rpc::ForServers::default(),
+            for_servers,
         };
-        self.spawn(listener.serve(socket, None));
+        self.spawn(listener.serve(socket, serf_socket));
     }
 
     /// What all its connections go through.
     pub fn transport(&self) -> tls::Transport {
-        self.0.transport.clone()
+        self.0.consensus.directory.dialer.transport.clone()
     }
 
     /// For a node in this process.
@@ -138,9 +160,10 @@ impl Server {
         client
     }
 
-    /// Ends with a snapshot, so that the next start, perhaps of a newer release, has nothing to replay.
+    /// Hands the leadership over. Ends with a snapshot, so that the next start, perhaps of a newer release, has nothing to replay.
     pub async fn shutdown(&self) {
         let Inner { consensus, stopping, storage_closed, .. } = &*self.0;
+        consensus.hand_over().await;
         stopping.cancel();
         let Some(closed) = storage_closed else { return consensus.shutdown().await };
         if !matches!(timeout(SHUTDOWN_PATIENCE, consensus.snapshot()).await, Ok(Ok(()))) {
@@ -152,9 +175,13 @@ impl Server {
         }
     }
 
-    /// Waits until the log has failed for good, as on a full disk. The agent should then exit.
+    /// Waits until the log has failed for good, as on a full disk, or joining has. The agent should then exit.
     pub async fn failed(&self) -> Error {
-        let error = self.0.consensus.stopped().await;
+        let gave_up = async { self.0.gave_up.lock().await.recv().await };
+        let error = tokio::select! {
+            error = self.0.consensus.stopped() => error,
+            Some(error) = gave_up => error,
+        };
         if self.0.stopping.is_cancelled() { std::future::pending().await } else { error }
     }
 
@@ -162,7 +189,7 @@ impl Server {
         crate::now()
     }
 
-    /// Holds every write that has been acknowledged.
+    /// Holds every write that this server has acknowledged. See [`Server::catch_up`] for those of the others.
     pub fn state(&self) -> Arc<State> {
         self.0.feed.state()
     }
@@ -191,48 +218,14 @@ impl Server {
         leader::collect(&self.0.consensus, &self.0.feed, Thresholds::FORCE).await
     }
 
-    /// Hands an API request to a node in another process.
-    pub async fn forward_to_node(&self, node: NodeId, request: rpc::Request) -> Result<rpc::Response, Error> {
-        let unreachable = |cause| Error::NodeUnreachable { node, cause };
-        // Its tunnel may still look open, and would take many seconds to fail.
-        if let Some(status) = self.state().node(&node).map(|node| node.status).filter(|s| *s != NodeStatus::Ready) {
-            return Err(unreachable(format!("it is {status}")));
-        }
-        self.0.tunnels.forward(node, request, TUNNEL_PATIENCE).await.map_err(|error| unreachable(error.to_string()))
-    }
-
-    /// The leader's RPC address.
-    pub fn leader(&self) -> Option<String> {
-        self.members().into_iter().find(|member| member.leader).map(|member| member.rpc.to_string())
-    }
-
-    /// The RPC address of each server.
-    pub fn peers(&self) -> Vec<String> {
-        self.members().into_iter().map(|member| member.rpc.to_string()).collect()
-    }
-
-    pub fn members(&self) -> Vec<Member> {
-        let Inner { agent, consensus, .. } = &*self.0;
-        vec![Member {
-            id: consensus.id(),
-            name: agent.name.clone(),
-            region: agent.region.clone(),
-            datacenter: agent.datacenter.clone(),
-            rpc: agent.advertise.rpc.clone(),
-            serf: agent.advertise.serf.clone(),
-            leader: consensus.is_leader(),
-            voter: true,
-        }]
-    }
-
     /// Under the names that Nomad gives them in `/v1/agent/self`.
     pub fn stats(&self) -> BTreeMap<String, BTreeMap<String, String>> {
         let log = self.0.consensus.metrics();
         let nomad = [
             ("server", true.to_string()),
-            ("bootstrap", true.to_string()),
+            ("bootstrap", self.0.consensus.votes_alone().to_string()),
             ("known_regions", 1.to_string()),
-            ("leader", log.state.is_leader().to_string()),
+            ("leader", self.0.consensus.is_leader().to_string()),
             ("leader_addr", self.leader().unwrap_or_default()),
         ];
         let raft = [
@@ -246,7 +239,10 @@ impl Server {
             ("first_log_index", log.purged.next_index()),
         ];
         let raft = raft.map(|(name, count)| (name, count.to_string()));
-        let raft = raft.into_iter().chain([("state", format!("{:?}", log.state))]);
+        // One that has lost its quorum keeps its title in openraft, but does not act on it.
+        let is_stranded = log.state.is_leader() && !self.0.consensus.is_leader();
+        let state = if is_stranded { openraft::ServerState::Follower } else { log.state };
+        let raft = raft.into_iter().chain([("state", format!("{state:?}"))]);
         let owned = |(name, value): (&str, String)| (name.to_owned(), value);
         [("nomad".into(), nomad.map(owned).into()), ("raft".into(), raft.map(owned).collect())].into()
     }
@@ -262,4 +258,10 @@ impl Server {
     fn spawn(&self, task: impl Future<Output: Send> + Send + 'static) {
         tokio::spawn(self.0.stopping.clone().run_until_cancelled_owned(task));
     }
+}
+
+fn dialer(agent: &config::Agent, settings: &config::Server) -> Result<rpc::Dialer, Error> {
+    let policy = tls::Policy::load(agent, true).map_err(|error| Error::Certificates(error.to_string()))?;
+    let circle = rpc::Circle::new(&agent.region, settings.join.key.as_ref().map(|key| key.0.as_bytes()));
+    Ok(rpc::Dialer { circle: Arc::new(circle), transport: tls::Transport::new(policy) })
 }

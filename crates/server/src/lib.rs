@@ -1,12 +1,13 @@
 //! A server: the replicated log, the state that it yields, and the leader's loops.
 //!
 //! A write goes through `raft` into `storage`. Once it is on disk it is applied, and `feed` shows the result to
-//! readers, watchers, event subscribers and the scheduler. `nodes` answers the nodes' calls, and `leader` runs what
-//! only one server may do.
+//! readers, watchers, event subscribers and the scheduler. `nodes` answers the nodes' calls, `cluster` keeps track of
+//! the other servers, and `leader` runs what only one server may do.
 
 mod access;
 mod backup;
 mod budget;
+mod cluster;
 mod error;
 mod feed;
 mod handle;
@@ -21,9 +22,10 @@ mod tests;
 
 pub use access::Access;
 pub use backup::Backup;
+pub use cluster::{Member, MemberStatus, PeerName, RaftPeer, ServerHealth};
 pub use error::{Error, Fault, StartError, StorageError};
 pub use feed::{Published, Subscription, Watch};
-pub use handle::{Member, Server};
+pub use handle::Server;
 pub use identity::{IdentityError, is_identity};
 pub use storage::archive::{ArchiveError, Inspection, inspect as inspect_snapshot, verify as verify_snapshot};
 

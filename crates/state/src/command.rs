@@ -129,6 +129,13 @@ pub enum Command {
         config: SchedulerConfig,
         if_index: Option<Index>,
     },
+    /// `if_index` is as for the scheduler's.
+    SetAutopilot {
+        config: Autopilot,
+        if_index: Option<Index>,
+    },
+    /// Every server can apply the commands of this level.
+    RaiseLevel(u32),
     /// How many versions of each job are kept.
     TrackVersions(u32),
     /// Only while the scheduler is paused.

@@ -9,6 +9,7 @@ mod change;
 mod command;
 mod indexes;
 mod keyring;
+mod level;
 mod read;
 mod rejection;
 mod restore;
@@ -24,6 +25,7 @@ pub use acl::{AclCommand, AclRejection, AclTables};
 pub use change::{Change, Object, Table, WatchKey};
 pub use command::*;
 pub use keyring::{KeyringCommand, MAX_ROOT_KEYS, Resealed, Rotation};
+pub use level::COMMAND_LEVEL;
 pub use read::ServiceEntry;
 pub use rejection::Rejection;
 pub use restore::{Part, Restore};
@@ -60,6 +62,10 @@ struct Header {
     config: SchedulerConfig,
     tracked_versions: u32,
     #[serde(default)]
+    autopilot: Autopilot,
+    #[serde(default)]
+    command_level: u32,
+    #[serde(default)]
     root_keys: OrdMap<KeyId, Arc<RootKey>>,
     changed: OrdMap<Table, Index>,
     removed: OrdMap<Table, Index>,
@@ -89,6 +95,8 @@ impl Default for State {
                 restored_at: 0,
                 config: SchedulerConfig::default(),
                 tracked_versions: DEFAULT_TRACKED_VERSIONS,
+                autopilot: Autopilot::default(),
+                command_level: 0,
                 root_keys: OrdMap::new(),
                 changed: OrdMap::new(),
                 removed: OrdMap::new(),

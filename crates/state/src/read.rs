@@ -86,6 +86,10 @@ impl State {
         &self.header.config
     }
 
+    pub fn autopilot(&self) -> &Autopilot {
+        &self.header.autopilot
+    }
+
     pub fn tracked_versions(&self) -> u32 {
         self.header.tracked_versions
     }

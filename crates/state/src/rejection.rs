@@ -94,6 +94,8 @@ pub enum Rejection {
     HasNodes { name: String, node: String },
     #[error("the scheduler configuration has modify index {actual}, not {wanted}")]
     ConfigChanged { wanted: Index, actual: Index },
+    #[error("the autopilot configuration has modify index {actual}, not {wanted}")]
+    AutopilotChanged { wanted: Index, actual: Index },
     #[error("eval broker is enabled; eval broker must be paused to delete evals")]
     SchedulerRunning,
     #[error("the snapshot was not restored: {0}")]

@@ -69,8 +69,8 @@ fn is_successor(call: &Call, head: &mut Parts) -> bool {
         let is_next = state.allocs_on_node(from.node).any(|it| it.previous == Some(previous) && !it.has_ended());
         Some(is_next)
     };
-    // A server judges each request before it hands it to a node.
-    head.extensions.get() == Some(&Forwarded::FromServer)
+    // A server judges each request before it hands it to a node, or to the server that reaches the node.
+    matches!(head.extensions.get(), Some(Forwarded::FromServer | Forwarded::FromPeer))
         || head.headers.remove(Credentials::HEADER).and_then(check).unwrap_or(false)
 }
 

@@ -9,7 +9,7 @@ use server::Server;
 use wire::job::Nanos;
 use wire::view::{self, Health, id_text};
 
-use super::operator::RAFT_PROTOCOL;
+use super::servers::member;
 use crate::access::Level::{Read, Write};
 use crate::access::Rule;
 use crate::call::Call;
@@ -17,7 +17,7 @@ use crate::error::Error;
 use crate::route::{Place, Reply, Route, get, put};
 
 /// The release whose API this is. Nomad's clients choose what to ask for by it.
-const NOMAD_VERSION: &str = "1.11.3";
+pub(super) const NOMAD_VERSION: &str = "1.11.3";
 
 pub fn routes() -> Vec<Route> {
     vec![
@@ -25,46 +25,16 @@ pub fn routes() -> Vec<Route> {
         get("agent/health", Rule::Open, health).at(Place::Agent),
         get("agent/servers", Rule::Agent(Read), servers).at(Place::Agent),
         put("agent/servers", Rule::Agent(Write), set_servers).at(Place::Agent),
-        get("agent/members", Rule::Node(Read), members),
     ]
 }
 
-fn labels<const N: usize>(pairs: [(&str, String); N]) -> Labels {
+pub(super) fn labels<const N: usize>(pairs: [(&str, String); N]) -> Labels {
     pairs.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
-}
-
-fn member(member: server::Member) -> view::Member {
-    view::Member {
-        name: format!("{}.{}", member.name, member.region),
-        addr: member.serf.host,
-        port: member.serf.port,
-        status: "alive".to_owned(),
-        tags: labels([
-            ("role", "nomad".to_owned()),
-            ("id", member.id.to_string()),
-            ("region", member.region),
-            ("dc", member.datacenter),
-            ("build", NOMAD_VERSION.to_owned()),
-            ("raft_vsn", RAFT_PROTOCOL.to_owned()),
-            ("rpc_addr", member.rpc.host),
-            ("port", member.rpc.port.to_string()),
-        ]),
-    }
-}
-
-async fn members(call: Call) -> Reply {
-    let agent = &call.api.config.agent;
-    call.json(&view::Members {
-        server_name: agent.name.clone(),
-        server_region: agent.region.clone(),
-        server_dc: agent.datacenter.clone(),
-        members: call.server()?.members().into_iter().map(member).collect(),
-    })
 }
 
 async fn describe(call: Call) -> Reply {
     let (config, server) = (call.api.current.borrow().clone(), call.api.server.as_ref());
-    let own = server.and_then(|server| server.members().into_iter().find(|member| member.name == config.agent.name));
+    let own = server.and_then(|server| server.members().into_iter().find(|member| member.id == server.id()));
     let mut stats = server.map(Server::stats).unwrap_or_default();
     stats.extend(call.api.node.as_ref().map(|node| ("client".to_owned(), node_stats(node))));
     stats.extend(call.api.uplinks.standings().into_iter().map(|(name, it)| (name.to_owned(), uplink_stats(it))));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Body;
-use futures_util::{StreamExt, stream};
+use futures_util::{FutureExt, StreamExt, stream};
 use model::{Index, JobKey};
 use serde_json::{Value, json};
 use server::{Published, Subscription};
@@ -90,6 +90,11 @@ impl Reader {
             if published.changes.iter().any(|change| interest.label(change, published.index).is_some()) {
                 return self.interest.call.gather(move |_| interest.line(&published)).await;
             }
+        }
+        // Or it would go on showing signs of life, and never an event.
+        let call = &self.interest.call;
+        if !call.allows_stale() && call.server()?.cut_off().now_or_never().is_some() {
+            return Err(server::Error::NoLeader.into());
         }
         Ok(SIGN_OF_LIFE.to_owned())
     }

@@ -22,6 +22,7 @@ mod nodes;
 mod operator;
 mod scaling;
 mod search;
+mod servers;
 mod services;
 mod snapshot;
 mod stats;
@@ -58,6 +59,7 @@ pub fn table() -> Vec<Route> {
         operator::routes,
         scaling::routes,
         search::routes,
+        servers::routes,
         services::routes,
         snapshot::routes,
         stats::routes,

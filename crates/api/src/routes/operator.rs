@@ -1,4 +1,4 @@
-//! Running the cluster: its leader, the scheduler's settings and housekeeping.
+//! Running the cluster: the scheduler's settings and housekeeping.
 
 use state::{Command, Rejection, Table};
 use wire::view;
@@ -7,37 +7,18 @@ use crate::access::Level::{Read, Write};
 use crate::access::Rule;
 use crate::call::Call;
 use crate::error::Error;
-use crate::route::{Reply, Route, get, put};
+use crate::route::{Place, Reply, Route, get, put};
 use crate::watch::Subject;
-
-/// The only Raft protocol that Nomad's tools accept.
-pub const RAFT_PROTOCOL: &str = "3";
 
 pub fn routes() -> Vec<Route> {
     vec![
-        get("status/leader", Rule::Open, |call: Call| async move {
-            call.json(&call.server()?.leader().unwrap_or_default())
-        }),
-        get("status/peers", Rule::Open, |call: Call| async move { call.json(&call.server()?.peers()) }),
-        get("regions", Rule::Open, |call: Call| async move { call.json(&[&call.api.config.agent.region]) }),
-        get("operator/raft/configuration", Rule::Management, raft_configuration),
+        get("regions", Rule::Open, |call: Call| async move { call.json(&[&call.api.config.agent.region]) })
+            .at(Place::AnyServer),
         get("operator/scheduler/configuration", Rule::Operator(Read), scheduler_configuration),
         put("operator/scheduler/configuration", Rule::Operator(Write), configure_scheduler),
         put("system/gc", Rule::Management, collect_garbage),
         put("system/reconcile/summaries", Rule::Management, rebuild_summaries),
     ]
-}
-
-async fn raft_configuration(call: Call) -> Reply {
-    let servers = call.server()?.members().into_iter().map(|member| view::RaftServer {
-        id: member.id.to_string(),
-        node: format!("{}.{}", member.name, member.region),
-        address: member.rpc.to_string(),
-        leader: member.leader,
-        voter: member.voter,
-        raft_protocol: RAFT_PROTOCOL.to_owned(),
-    });
-    call.json(&view::RaftConfiguration { servers: servers.collect(), index: 0 })
 }
 
 async fn scheduler_configuration(call: Call) -> Reply {

@@ -36,7 +36,7 @@ async fn an_agent_that_is_no_server_forwards() {
     let agent = Agent::start().await;
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let servers = rpc::Client::remote([listener.local_addr().unwrap()]);
-    agent.server.serve_rpc(listener, agent.api.router());
+    agent.server.serve_rpc(listener, None, agent.api.router());
     let http_api_response_headers = [("X-Team".to_owned(), "blue".to_owned())].into();
     let own = config::Agent { name: "edge".into(), http_api_response_headers, ..Default::default() };
     let edge = Api::new(Arc::new(Config { agent: own, server: None, client: None }), None, None, servers);

@@ -18,8 +18,9 @@ pub enum WhenBusy {
 
 pub struct Listeners {
     pub(super) http: Vec<TcpListener>,
-    /// Only a server has one.
+    /// Only a server has these.
     pub(super) rpc: Option<TcpListener>,
+    pub(super) serf: Option<TcpListener>,
 }
 
 impl Listeners {
@@ -30,11 +31,25 @@ impl Listeners {
         let http = http.collect::<Result<_, _>>()?;
         let rpc =
             config.server.as_ref().map(|_| open("rpc", &mut bind.rpc, &mut advertise.rpc, when_busy)).transpose()?;
-        Ok(Self { http, rpc })
+        let serf = match config
+            .server
+            .as_ref()
+            .map(|it| (it, open("serf", &mut bind.serf, &mut advertise.serf, WhenBusy::Fail)))
+        {
+            // A lone server can do without, so that a second one on a machine needs only other HTTP and RPC ports.
+            Some((server, Err(error))) if server.bootstrap_expect == 1 && !server.join.has_addresses() => {
+                if when_busy == WhenBusy::Fail {
+                    tracing::warn!("other servers can join this one only at its RPC port: {error}");
+                }
+                None
+            }
+            other => other.map(|(_, listener)| listener).transpose()?,
+        };
+        Ok(Self { http, rpc, serf })
     }
 
     pub(super) fn addresses(&self) -> io::Result<Vec<SocketAddr>> {
-        self.http.iter().chain(&self.rpc).map(TcpListener::local_addr).collect()
+        self.http.iter().chain(&self.rpc).chain(&self.serf).map(TcpListener::local_addr).collect()
     }
 }
 

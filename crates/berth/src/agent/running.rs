@@ -60,14 +60,15 @@ impl Running {
         Ok(agent)
     }
 
-    fn serve(&mut self, Listeners { http, rpc }: Listeners, servers: rpc::Client) {
+    fn serve(&mut self, Listeners { http, rpc, serf }: Listeners, servers: rpc::Client) {
         let reminders = self.transport.clone().remind();
         self.serving.spawn(async { match reminders.await {} });
         for listener in http {
             self.serving.spawn(self.api.clone().serve(listener, self.transport.clone()));
         }
         if let Some((server, listener)) = self.server.as_ref().zip(rpc) {
-            server.serve_rpc(listener, self.api.router());
+            server.serve_rpc(listener, serf, self.api.router());
+            self.node.iter().for_each(|node| server.host(node.id()));
         }
         if let Some(node) = &self.node {
             let (credentials, api) = (node.credentials(), self.api.router());
@@ -99,10 +100,13 @@ impl Running {
         self.config = config;
     }
 
-    /// Drains the node, if it is configured to.
+    /// Drains the node, if it is configured to, and then takes the server out of its cluster.
     pub async fn leave(&self) {
         if let Some(node) = &self.node {
             node.drain().await;
+        }
+        if let Some(server) = &self.server {
+            server.leave().await;
         }
     }
 

@@ -61,6 +61,8 @@ pub struct Request<'a> {
     wait: Option<Duration>,
     /// Asks for a WebSocket.
     key: Option<String>,
+    /// A status of failure whose body is an answer all the same.
+    accepted: Option<StatusCode>,
 }
 
 impl Api {
@@ -89,8 +91,16 @@ impl Api {
     /// Each part of `path` is one segment after `/v1`, whatever it holds.
     pub fn get(&self, path: &[&str]) -> Request<'_> {
         let path = path.iter().map(ToString::to_string).collect();
-        let request =
-            Request { api: self, method: Method::GET, path, query: Vec::new(), body: None, wait: None, key: None };
+        let request = Request {
+            api: self,
+            method: Method::GET,
+            path,
+            query: Vec::new(),
+            body: None,
+            wait: None,
+            key: None,
+            accepted: None,
+        };
         request.maybe("namespace", self.namespace.as_ref()).maybe("region", self.region.as_ref())
     }
 
@@ -131,6 +141,10 @@ impl Request<'_> {
 
     pub fn maybe(self, name: &'static str, value: Option<impl Display>) -> Self {
         value.into_iter().fold(self, |request, value| request.with(name, value))
+    }
+
+    pub fn accepting(self, status: StatusCode) -> Self {
+        Self { accepted: Some(status), ..self }
     }
 
     pub fn body(self, body: &impl Serialize) -> Self {
@@ -194,7 +208,7 @@ impl Request<'_> {
     }
 
     async fn start(self, timeout: Option<Duration>) -> Result<Response> {
-        let Self { api, method, path, query, body, key, .. } = self;
+        let Self { api, method, path, query, body, key, accepted, .. } = self;
         let mut request = api.http.request(method, url(&api.address, &path)?).query(&query);
         if let Some(token) = &api.token {
             let token = reqwest::header::HeaderValue::try_from(token.trim());
@@ -216,7 +230,7 @@ impl Request<'_> {
         };
         let response = request.send().await.map_err(unreachable)?;
         let (status, path) = (response.status(), response.url().path().to_owned());
-        if status.is_success() || status == StatusCode::SWITCHING_PROTOCOLS {
+        if status.is_success() || status == StatusCode::SWITCHING_PROTOCOLS || Some(status) == accepted {
             return Ok(response);
         }
         let text = match String::from_utf8_lossy(&api.read(response, MAX_REFUSAL_BYTES).await?).trim() {

@@ -1,46 +1,13 @@
-//! The commands about the cluster as a whole: `server`, `system`, `agent-info` and `status`.
+//! The commands about the cluster as a whole: `system`, `agent-info` and `status`.
 
 use std::process::ExitCode;
 
 use anyhow::bail;
 use clap::{Args, Subcommand};
-use wire::view::{AgentSelf, Member, Members, SearchRequest, SearchResponse};
+use wire::view::{AgentSelf, SearchRequest, SearchResponse};
 
-use super::alloc::host_and_port;
 use super::layout::{self, clean, join};
 use super::{Cli, Exit, alloc, deployment, eval, job, namespace, node, show, show_json};
-
-#[derive(Subcommand)]
-pub enum Server {
-    /// List the servers
-    Members {
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
-    },
-}
-
-impl Server {
-    pub async fn run(self, cli: &Cli) -> Exit {
-        let Self::Members { json } = self;
-        let Members { members, .. } = cli.api.get(&["agent", "members"]).fetch().await?;
-        if json {
-            return show_json(&members);
-        }
-        let leader = cli.api.get(&["status", "leader"]).fetch::<String>().await;
-        let leader =
-            leader.inspect_err(|error| errln!("warning: the leader is not known: {error}")).unwrap_or_default();
-        let rows = members.iter().map(|Member { name, addr, port, status, tags }| {
-            let tag = |name: &str| tags.get(name).cloned().unwrap_or_default();
-            let leads = tag("port").parse().is_ok_and(|port| host_and_port(&tag("rpc_addr"), port) == leader);
-            let all = join(tags.iter().map(|(key, value)| format!("{key}={value}")), ",");
-            row![name, addr, port, status, leads, tag("raft_vsn"), tag("build"), tag("dc"), tag("region"), all]
-        });
-        let columns =
-            ["Name", "Address", "Port", "Status", "Leader", "Raft Version", "Build", "Datacenter", "Region", "Tags"];
-        show(layout::table_of_some(&columns.map(|name| (name, cli.style.verbose || name != "Tags")), rows))
-    }
-}
 
 #[derive(Subcommand)]
 pub enum System {

@@ -1,15 +1,17 @@
-//! `operator`: the scheduler's settings and the Raft peers.
+//! `operator`: the scheduler's settings, and the commands that look after the servers.
 
+mod autopilot;
+mod raft;
 mod snapshot;
 
 use anyhow::ensure;
 use clap::builder::BoolishValueParser;
 use clap::{Args, Subcommand};
 use model::Index;
-use wire::view::{RaftConfiguration, SchedulerConfig, SchedulerConfigResponse, SchedulerConfigUpdate};
+use wire::view::{SchedulerConfig, SchedulerConfigResponse, SchedulerConfigUpdate};
 
 use super::keyring::Root;
-use super::layout::{self, key_values};
+use super::layout::key_values;
 use super::{Cli, Exit, show, show_json};
 
 const SCHEDULER: &[&str] = &["operator", "scheduler", "configuration"];
@@ -22,9 +24,12 @@ pub enum Command {
     /// Manage the root keys
     #[command(subcommand)]
     Root(Root),
-    /// Inspect the servers' consensus
+    /// List and change the servers that hold the log
     #[command(subcommand)]
-    Raft(Raft),
+    Raft(raft::Command),
+    /// See and steer how the leader looks after the servers
+    #[command(subcommand)]
+    Autopilot(autopilot::Command),
     /// Save, inspect and restore the cluster's state
     #[command(subcommand)]
     Snapshot(snapshot::Command),
@@ -40,16 +45,6 @@ pub enum Scheduler {
     },
     /// Change some of the scheduler's settings
     SetConfig(Changes),
-}
-
-#[derive(Subcommand)]
-pub enum Raft {
-    /// List the servers that hold the log
-    ListPeers {
-        /// Let a server answer that is not the leader
-        #[arg(long)]
-        stale: bool,
-    },
 }
 
 /// `-name` alone means true, and a flag that is not given leaves its setting as it is.
@@ -103,21 +98,8 @@ impl Command {
             }
             Self::Scheduler(Scheduler::SetConfig(changes)) => changes.run(cli).await,
             Self::Root(Root::Keyring(command)) => command.run(cli).await,
-            Self::Raft(Raft::ListPeers { stale }) => {
-                let request = cli.api.get(&["operator", "raft", "configuration"]).maybe("stale", stale.then_some(""));
-                let RaftConfiguration { servers, .. } = request.fetch().await?;
-                let rows = servers.iter().map(|it| {
-                    row![
-                        it.node,
-                        it.id,
-                        it.address,
-                        if it.leader { "leader" } else { "follower" },
-                        it.voter,
-                        it.raft_protocol
-                    ]
-                });
-                show(layout::table("Node|ID|Address|State|Voter|RaftProtocol", rows))
-            }
+            Self::Raft(command) => command.run(cli).await,
+            Self::Autopilot(command) => command.run(cli).await,
         }
     }
 }

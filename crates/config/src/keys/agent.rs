@@ -10,7 +10,7 @@ pub(crate) const ROOT: &[Key] = &[
     at_start("name region datacenter log_file", Text),
     at_start("data_dir", AbsolutePath),
     at_start("bind_addr", Template(Target::Hosts)),
-    block("addresses", &[at_start("http rpc", Template(Target::Hosts)), idle("serf", Text)]),
+    block("addresses", &[at_start("http rpc serf", Template(Target::Hosts))]),
     block("advertise", &[at_start("http rpc serf", Template(Target::Endpoint))]),
     block("ports", &[at_start("http rpc serf", PORT)]),
     live("log_level", Choice(&["trace", "debug", "info", "warn", "error", "off"])),
@@ -80,9 +80,10 @@ const TLS: &[Key] = &[
 ];
 
 const AUTOPILOT: &[Key] = &[
-    idle("cleanup_dead_servers enable_redundancy_zones disable_upgrade_migration enable_custom_upgrades", Bool),
-    idle("last_contact_threshold server_stabilization_time", Duration),
-    idle("max_trailing_logs min_quorum", NUMBER),
+    at_start("cleanup_dead_servers", Bool).always(),
+    at_start("last_contact_threshold server_stabilization_time", Period),
+    at_start("max_trailing_logs min_quorum", NUMBER),
+    idle("enable_redundancy_zones disable_upgrade_migration enable_custom_upgrades", Bool),
 ];
 
 const RPC: &[Key] = &[

@@ -24,15 +24,19 @@ pub(super) const SERVER: &[Key] = &[
     block("search", SEARCH),
     block("client_introduction", CLIENT_INTRODUCTION),
     block("server_join", SERVER_JOIN),
-    idle("retry_join start_join enabled_schedulers", List),
-    idle("retry_max raft_protocol num_schedulers", NUMBER),
-    idle("retry_interval start_timeout", Duration),
+    at_start("retry_join start_join", Servers).appended(),
+    at_start("retry_max", NUMBER),
+    at_start("retry_interval", Period),
+    at_start("encrypt", Text),
+    idle("enabled_schedulers", List),
+    idle("raft_protocol num_schedulers", NUMBER),
+    idle("start_timeout", Duration),
     at_start("acl_token_gc_threshold", Duration),
     idle("csi_volume_claim_gc_interval csi_volume_claim_gc_threshold csi_plugin_gc_threshold", Duration),
     at_start("root_key_gc_interval root_key_rotation_threshold", Period),
     at_start("root_key_gc_threshold", Duration),
     at_start("oidc_issuer", Text),
-    idle("authoritative_region encrypt license_path redundancy_zone upgrade_version log_file", Text),
+    idle("authoritative_region license_path redundancy_zone upgrade_version log_file", Text),
     idle("non_voting_server rejoin_after_leave", Bool),
     idle("deploy_query_rate_limit", Float(1e9)),
     idle("raft_boltdb", Block(&[idle("no_freelist_sync", Bool)])),
@@ -63,4 +67,4 @@ const CLIENT_INTRODUCTION: &[Key] = &[
 ];
 
 const SERVER_JOIN: &[Key] =
-    &[idle("retry_join start_join", List), idle("retry_max", NUMBER), idle("retry_interval", Duration)];
+    &[at_start("retry_join start_join", Servers), at_start("retry_max", NUMBER), at_start("retry_interval", Period)];

@@ -34,8 +34,10 @@ impl Machine<'_> {
         let serf_port = port("serf", SERF_PORT);
         let serf = self.one(table, "advertise.serf", |word| endpoint(word, serf_port));
         let serf = serf.unwrap_or_else(|| Endpoint { host: advertised_rpc.host.clone(), port: serf_port });
+        // The serf port gives as much as the RPC port, so by default it is open no wider.
+        let bound_serf = SocketAddr::new(self.one(table, "addresses.serf", ip).unwrap_or(rpc.ip()), serf_port);
         let http = http.into_iter().map(|ip| SocketAddr::new(ip, http_port)).collect();
-        (Bind { http, rpc }, Advertise { http: advertised_http, rpc: advertised_rpc, serf })
+        (Bind { http, rpc, serf: bound_serf }, Advertise { http: advertised_http, rpc: advertised_rpc, serf })
     }
 
     /// What is configured; else the bound address; else, if that is a wildcard, the first private address.

@@ -2,16 +2,22 @@
 
 use std::path::Path;
 
+use super::addresses::{Machine, endpoint};
 use crate::table::Table;
-use crate::{Heartbeat, JobLimits, Raft, SchedulerDefaults, Search, Server, ServerGc};
+use crate::{
+    Autopilot, Endpoint, Heartbeat, JobLimits, Join, Raft, SERF_PORT, SchedulerDefaults, Search, Secret, Server,
+    ServerGc,
+};
 
-pub(super) fn server(table: &Table, data_dir: &Path) -> Server {
+pub(super) fn server(table: &Table, data_dir: &Path, machine: &mut Machine) -> Server {
     let default = Server::default();
     let Server { heartbeat, gc, jobs, raft, search, .. } = default;
     let time = |name, default| table.duration(&format!("server.{name}")).unwrap_or(default);
     Server {
         data_dir: super::folder(table, "server.data_dir", data_dir, "server"),
-        bootstrap_expect: table.int("server.bootstrap_expect").unwrap_or(default.bootstrap_expect),
+        bootstrap_expect: table.int("server.bootstrap_expect").unwrap_or(0),
+        join: join(table, machine),
+        autopilot: Autopilot::read(table),
         heartbeat: Heartbeat {
             grace: time("heartbeat_grace", heartbeat.grace),
             min_ttl: time("min_heartbeat_ttl", heartbeat.min_ttl),
@@ -53,6 +59,34 @@ pub(super) fn server(table: &Table, data_dir: &Path) -> Server {
             min_term_length: table.int("server.search.min_term_length").unwrap_or(search.min_term_length),
         },
     }
+}
+
+/// Each key is in `server_join`, or in `server` itself as older files have it.
+fn join(table: &Table, machine: &mut Machine) -> Join {
+    let paths = |name| [format!("server.server_join.{name}"), format!("server.{name}")];
+    let interval = paths("retry_interval").iter().find_map(|path| table.duration(path));
+    Join {
+        start: addresses(table, &paths("start_join"), machine),
+        retry: addresses(table, &paths("retry_join"), machine),
+        retry_max: paths("retry_max").iter().find_map(|path| table.int(path)),
+        retry_interval: interval.unwrap_or(Join::default().retry_interval),
+        key: table.text("server.encrypt").map(|key| Secret(key.trim().to_owned())),
+    }
+}
+
+/// An address without a port stands for this server's own serf port, and for the default one.
+fn addresses(table: &Table, paths: &[String], machine: &mut Machine) -> Vec<Endpoint> {
+    let ports = [table.int("ports.serf").unwrap_or(SERF_PORT), SERF_PORT];
+    let read = |word: &str| ports.iter().map(|port| endpoint(word, *port)).collect::<Result<Vec<_>, _>>();
+    let mut found = Vec::new();
+    for path in paths {
+        for text in table.list(path).unwrap_or_default() {
+            found.extend(machine.words(table, path, &text, read).into_iter().flatten().flatten());
+        }
+    }
+    found.sort();
+    found.dedup();
+    found
 }
 
 /// As in Nomad, the block replaces the defaults whole: with it, system jobs preempt only if it says so.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use model::calls::ReportAllocs;
 use model::{AllocId, Report};
@@ -15,6 +15,9 @@ use crate::context::Context;
 
 const MAX_BATCH: usize = 256;
 const TIMEOUT: Duration = Duration::from_secs(15);
+/// A call that has failed may still be stored, even after a later one that went through another server. A server gives
+/// up on it well within this time, after which all reports are sent once more.
+const AFTERMATH: Duration = Duration::from_secs(15);
 
 type Batch = Vec<(AllocId, Arc<Report>)>;
 
@@ -98,11 +101,16 @@ pub async fn deliver(context: Arc<Context>) {
     let mut reunions = context.reunions.subscribe();
     let _ = reunions.wait_for(|count| *count > 0).await;
     let (mut backoff, mut limit) = (Backoff::default(), MAX_BATCH);
+    let mut failed: Option<Instant> = None;
     loop {
+        if failed.take_if(|at| at.elapsed() >= AFTERMATH).is_some() {
+            outbox.send_all_again();
+        }
         let batch = outbox.take(limit);
         let Some(&(first, _)) = batch.first() else {
             limit = MAX_BATCH;
-            outbox.filled.notified().await;
+            let wait = failed.map_or(Duration::MAX, |at| AFTERMATH.saturating_sub(at.elapsed()));
+            let _ = tokio::time::timeout(wait, outbox.filled.notified()).await;
             continue;
         };
         let reports = batch.iter().map(|(id, report)| (*id, Report::clone(report))).collect();
@@ -121,6 +129,7 @@ pub async fn deliver(context: Arc<Context>) {
             limit = batch.len() / 2;
         } else {
             tracing::debug!(%error, "cannot report on allocations");
+            failed = Some(Instant::now());
             pause(&context, &mut backoff, &mut reunions).await;
         }
     }

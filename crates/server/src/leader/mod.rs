@@ -8,12 +8,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use config::SchedulerDefaults;
-use model::{Algorithm, Preemption, SchedulerConfig};
+use model::{Algorithm, Autopilot, Preemption, SchedulerConfig};
 use state::Command;
-use tokio_util::sync::CancellationToken;
+use tokio::sync::watch;
 
 pub(crate) use self::gc::collect;
 use crate::Error;
+use crate::cluster::Cluster;
 use crate::feed::Feed;
 use crate::nodes::Nodes;
 use crate::raft::Consensus;
@@ -25,19 +26,25 @@ pub(crate) struct Leader {
     pub(crate) settings: config::Server,
     pub(crate) feed: Arc<Feed>,
     pub(crate) nodes: Arc<Nodes>,
-    /// Cancelled once this server has first taken up its duties.
-    pub(crate) established: CancellationToken,
+    pub(crate) cluster: Arc<Cluster>,
+    /// Whether this server has taken up a leader's duties.
+    pub(crate) leading: watch::Sender<bool>,
 }
 
 impl Leader {
-    /// Serves each leadership that this server wins, until Raft ends.
-    pub(crate) async fn run(self, consensus: Consensus) {
-        while let Ok(leader) = consensus.leadership().await {
+    /// Serves each leadership that this server wins.
+    pub(crate) async fn run(self, consensus: Consensus) -> Infallible {
+        loop {
+            let leader = consensus.leadership().await;
             tracing::info!(index = self.feed.state().index(), "this server is the leader");
             tokio::select! {
                 // Leases, settings and plans all start again from the restored state.
                 () = self.feed.next_restore() => {}
-                () = leader.deposed() => self.nodes.forget_leases(),
+                () = leader.deposed() => {
+                    tracing::info!("this server is no longer the leader");
+                    self.leading.send_replace(false);
+                    self.nodes.forget_leases();
+                }
                 never = self.lead(&leader) => match never {},
             }
         }
@@ -50,10 +57,11 @@ impl Leader {
             backoff.wait().await;
         }
         self.nodes.grant_leases(self.settings.heartbeat.clone());
-        self.established.cancel();
+        self.leading.send_replace(true);
         tokio::select! {
             never = scheduling::run(leader, &self.feed) => never,
             never = self.nodes.expire_leases(leader) => never,
+            never = self.cluster.steer(leader, &self.feed) => never,
             never = gc::run(leader, &self.feed, &self.settings.gc) => never,
             never = crate::keyring::tend(leader, &self.feed, &self.settings.keyring) => never,
         }
@@ -61,6 +69,7 @@ impl Leader {
 
     /// Those that applying an entry depends on must be in the log, so that all servers use the same.
     async fn store_settings(&self, leader: &Consensus) -> Result<(), Error> {
+        self.cluster.name_cluster().await?;
         crate::keyring::establish(leader, &self.feed).await?;
         let state = self.feed.state();
         let versions = u32::try_from(self.settings.jobs.tracked_versions).unwrap_or(u32::MAX);
@@ -68,10 +77,24 @@ impl Leader {
         let commands = [
             (state.scheduler_config().create_index == 0)
                 .then_some(Command::SetSchedulerConfig { config, if_index: Some(0) }),
+            (state.autopilot().create_index == 0)
+                .then_some(Command::SetAutopilot { config: autopilot(&self.settings.autopilot), if_index: Some(0) }),
             (state.tracked_versions() != versions).then_some(Command::TrackVersions(versions)),
             state.is_restoring().then_some(Command::Restore(state::Restore::Abandon)),
         ];
         write_all(leader, commands.into_iter().flatten().collect()).await
+    }
+}
+
+fn autopilot(defaults: &config::Autopilot) -> Autopilot {
+    Autopilot {
+        cleanup_dead_servers: defaults.cleanup_dead_servers,
+        last_contact_threshold: defaults.last_contact_threshold,
+        max_trailing_logs: defaults.max_trailing_logs,
+        min_quorum: defaults.min_quorum,
+        server_stabilization_time: defaults.server_stabilization_time,
+        create_index: 0,
+        modify_index: 0,
     }
 }
 

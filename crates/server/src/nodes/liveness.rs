@@ -19,6 +19,8 @@ const MAX_NODES: usize = 250_000;
 impl Nodes {
     pub(super) async fn register(self: Arc<Self>, call: Register) -> Result<Lease, Denied> {
         validate::registration(&call, &self.region).map_err(Denied::Invalid)?;
+        // Or a server that does not lead would write the registration, and then have no lease to give.
+        self.with_leases(|_| Ok(()))?;
         let Register { info, secret, .. } = call;
         let (id, state) = (info.id, self.feed.state());
         match identify(&state, Credentials { node: id, secret }) {
@@ -50,7 +52,7 @@ impl Nodes {
     }
 
     fn renew(&self, leases: &mut Leases, node: NodeId) -> Lease {
-        Lease { ttl: leases.renew(node, Instant::now(), rand::random()), servers: vec![self.rpc_address.clone()] }
+        Lease { ttl: leases.renew(node, Instant::now(), rand::random()), servers: self.servers() }
     }
 
     fn with_leases<T>(&self, act: impl FnOnce(&mut Leases) -> Result<T, Denied>) -> Result<T, Denied> {

@@ -7,6 +7,7 @@ mod directory;
 mod identities;
 mod leases;
 mod liveness;
+mod relay;
 mod reports;
 mod validate;
 mod variables;
@@ -39,7 +40,6 @@ pub(crate) struct Nodes {
     /// Only while this server leads.
     leases: Mutex<Option<Leases>>,
     region: String,
-    rpc_address: String,
 }
 
 impl Nodes {
@@ -50,19 +50,16 @@ impl Nodes {
         reports: ReportQueue,
         issuer: Issuer,
     ) -> Self {
-        let (region, rpc_address) = (agent.region.clone(), agent.advertise.rpc.to_string());
-        Self { consensus, feed, reports, issuer, leases: Mutex::default(), region, rpc_address }
+        Self { consensus, feed, reports, issuer, leases: Mutex::default(), region: agent.region.clone() }
     }
 
     pub(crate) fn routes(self: &Arc<Self>) -> rpc::Routes {
-        let [a, b, c, d, e] = std::array::from_fn(|_| self.clone());
+        let [c, d, e] = std::array::from_fn(|_| self.clone());
         let (reader, lister, watcher) = (self.clone(), self.clone(), self.clone());
         let (signer, checker) = (self.clone(), self.clone());
         let feed = self.feed.clone();
         let copier = self.clone();
-        rpc::Routes::default()
-            .on(move |call| a.clone().register(call))
-            .on(move |call| std::future::ready(b.heartbeat(&call)))
+        let routes = rpc::Routes::default()
             .on(move |call| c.clone().watch_allocs(call))
             .on(move |call| d.clone().report(call))
             .on(move |call| e.clone().drain(call))
@@ -72,7 +69,8 @@ impl Nodes {
             .on(move |call| signer.clone().sign_identity(call))
             .on(move |call| checker.clone().check_identity(call))
             .on(move |call| reader.clone().read_variable(call))
-            .on(move |call| lister.clone().list_variables(call))
+            .on(move |call| lister.clone().list_variables(call));
+        self.on_any_server(routes)
     }
 
     /// The current state, if the credentials are a node's.

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use futures_util::FutureExt;
+use futures_util::future::select_all;
 use model::NodeStatus;
 use model::calls::{Denied, ReportAllocs};
 use state::{Command, NodeReports};
@@ -69,10 +71,11 @@ impl ReportQueue {
         let (sender, mut queue) = mpsc::unbounded_channel();
         let writer = async move {
             while let Some(first) = queue.recv().await {
-                let (reports, callers): (_, Vec<_>) =
-                    fill_batch(first, &mut queue).into_iter().map(|call| (call.reports, call.stored)).unzip();
-                let result = consensus.write(Command::ReportAllocs(reports)).await.map(drop).map_err(Denied::from);
-                callers.into_iter().for_each(|caller| drop(caller.send(result.clone())));
+                let mut batch = fill_batch(first, &mut queue);
+                batch.retain(|call| !call.stored.is_closed());
+                if !batch.is_empty() {
+                    write_batch(&consensus, batch).await;
+                }
             }
         };
         (Self { sender, budget: Budget::default(), log: <_>::default() }, writer)
@@ -86,6 +89,21 @@ impl ReportQueue {
             .map_err(|_| stopping())?;
         result.await.map_err(|_| stopping())?
     }
+}
+
+async fn write_batch(consensus: &Consensus, batch: Vec<Waiting>) {
+    let (reports, mut callers): (_, Vec<_>) = batch.into_iter().map(|call| (call.reports, call.stored)).unzip();
+    let mut withdrawals = Vec::new();
+    for caller in &mut callers {
+        withdrawals.push(Box::pin(caller.closed()));
+    }
+    let result = tokio::select! {
+        biased;
+        // A node that has given up may since have sent a newer report through another server.
+        () = select_all(withdrawals).map(drop) => Err(Denied::Unavailable("a report in its batch was withdrawn".into())),
+        written = consensus.write(Command::ReportAllocs(reports)) => written.map(drop).map_err(Denied::from),
+    };
+    callers.into_iter().for_each(|caller| drop(caller.send(result.clone())));
 }
 
 fn fill_batch(first: Waiting, queue: &mut mpsc::UnboundedReceiver<Waiting>) -> Vec<Waiting> {

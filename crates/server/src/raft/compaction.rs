@@ -97,6 +97,7 @@ impl Consensus {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::cluster::{Directory, Release};
     use crate::feed::Feed;
     use crate::storage::Storage;
     use crate::tests::{namespaces, put_namespace, start};
@@ -125,8 +126,10 @@ mod tests {
         let settings = config::Raft { snapshot_threshold: 1, snapshot_interval: Duration::ZERO, ..defaults };
         let machine = Machine::new(position, Arc::new(Feed::new(state, 0)), snapshots.clone());
         let mut compactor = Compactor::new(settings.clone(), snapshots, &machine);
-        let consensus = Consensus::start((server, "a:1".into()), &settings, log, machine).await.unwrap();
-        let leader = consensus.leadership().await.unwrap();
+        let directory = Directory::new(server, "a:1".into(), Release::THIS, <_>::default(), <_>::default());
+        let consensus = Consensus::start(directory.into(), &settings, log, machine).await.unwrap();
+        consensus.found(vec![(server, "a:1".to_owned())]).await.unwrap();
+        let leader = consensus.leadership().await;
 
         for (name, bytes, purged) in [("a", 0, None), ("b", 0, Some(2)), ("c", BACKLOG_BYTES as usize, Some(4))] {
             let (index, _) = leader.write(put_namespace(name, bytes)).await.unwrap();

@@ -1,100 +1,93 @@
-//! A handle on Raft: starting it, writing through it, and following who leads.
+//! A handle on Raft: starting it, and waiting for what it does.
 
 use std::collections::BTreeMap;
+use std::ops::Deref;
 use std::sync::Arc;
+use std::time::Instant;
 
-use model::Index;
-use openraft::impls::ProgressResponder;
+use openraft::metrics::RaftServerMetrics;
 use openraft::type_config::async_runtime::WatchReceiver;
-use openraft::{BasicNode, RaftMetrics, SnapshotPolicy};
-use state::{Command, Outcome};
+use openraft::{BasicNode, RaftMetrics};
+use tokio::sync::mpsc;
 
-use super::network::Alone;
-use super::{LeaderId, Machine, Proposal, Raft, ServerId, Types};
+use super::effects::Effects;
+use super::network::Network;
+use super::reads::Reader;
+use super::standing::Lookout;
+use super::timing::Timing;
+use super::{LeaderId, Machine, Raft, ServerId, Types};
 use crate::Error;
 use crate::budget::Budget;
+use crate::cluster::{Directory, Peer};
 use crate::storage::Log;
-
-/// Both in milliseconds, and scaled by `raft_multiplier`.
-const HEARTBEAT_INTERVAL: u64 = 100;
-const ELECTION_TIMEOUT: u64 = 500;
-const INSTALL_SNAPSHOT_TIMEOUT: u64 = 10 * 60 * 1000;
-/// Senders wait when one of openraft's queues is full.
-const QUEUE_LENGTH: u64 = 4096;
 
 #[derive(Clone)]
 pub(crate) struct Consensus {
-    pub(super) raft: Raft,
-    budget: Budget,
+    shared: Arc<Shared>,
     /// If set, writes are refused once this leadership is over.
-    fence: Option<LeaderId>,
+    pub(super) fence: Option<LeaderId>,
+}
+
+pub(crate) struct Shared {
+    pub(crate) directory: Arc<Directory>,
+    pub(crate) started: Instant,
+    pub(super) raft: Raft,
+    pub(super) timing: Timing,
+    pub(super) budget: Budget,
+    pub(super) effects: Arc<Effects>,
+    pub(super) lookout: Lookout,
+    pub(super) readers: mpsc::UnboundedSender<Reader>,
+}
+
+impl Deref for Consensus {
+    type Target = Shared;
+
+    fn deref(&self) -> &Shared {
+        &self.shared
+    }
 }
 
 impl Consensus {
-    /// Forms a cluster of one the first time, and calls an election.
     pub(crate) async fn start(
-        (id, address): (ServerId, String),
+        directory: Arc<Directory>,
         settings: &config::Raft,
         log: Log,
         machine: Machine,
     ) -> Result<Self, Error> {
-        let raft = Raft::new(id, Arc::new(tuning(settings)?), Alone, log, machine).await.map_err(Error::stopped)?;
-        if raft.is_initialized().await.map_err(Error::stopped)? {
-            raft.trigger().elect(false).await.map_err(Error::stopped)?;
-        } else {
-            raft.initialize(BTreeMap::from([(id, BasicNode::new(address))])).await.map_err(Error::stopped)?;
+        let (timing, effects) = (Timing::new(settings), machine.effects.clone());
+        let raft =
+            Raft::new(directory.id, Arc::new(timing.config(settings)?), Network(directory.clone()), log, machine);
+        let raft = raft.await.map_err(Error::stopped)?;
+        effects.begin_serving();
+        // Until Raft has answered once, its metrics are those of an empty log.
+        let is_formed = raft.is_initialized().await.map_err(Error::stopped)?;
+        let ((readers, waiting), (budget, lookout)) = (mpsc::unbounded_channel(), Default::default());
+        let shared = Shared { directory, started: Instant::now(), raft, timing, budget, effects, lookout, readers };
+        let consensus = Self { shared: Arc::new(shared), fence: None };
+        if is_formed {
+            consensus.until(|now| now.last_log_index.is_some() || now.current_term > 0).await?;
         }
-        Ok(Self { raft, budget: Budget::default(), fence: None })
-    }
-
-    /// Returns once the command is on disk and its effect can be read.
-    pub(crate) async fn write(&self, command: Command) -> Result<(Index, Outcome), Error> {
-        self.propose(command).await?.await
-    }
-
-    /// Gives the command its place in the log, and returns the wait for its result. Commands that are proposed one
-    /// after another keep their order and can share a sync.
-    pub(crate) async fn propose(
-        &self,
-        command: Command,
-    ) -> Result<impl Future<Output = Result<(Index, Outcome), Error>> + use<'_>, Error> {
-        let proposal = Proposal::new(&state::Entry { at: crate::now(), seed: rand::random(), command }, &self.budget)?;
-        let (responder, answer) = ProgressResponder::complete_only();
-        let mut request = self.raft.write(proposal).responder(responder);
-        if let Some(leader) = self.fence {
-            request = request.with_leader(leader);
+        if consensus.votes_alone() {
+            consensus.raft.trigger().elect(false).await.map_err(Error::stopped)?;
         }
-        request.await.map_err(Error::stopped)?;
-        Ok(async {
-            match answer.await {
-                Ok(Ok(written)) => Ok(written.data.map(|outcome| (outcome.index, outcome))?),
-                Ok(Err(_)) => Err(Error::NoLeader),
-                Err(_) => Err(self.stopped().await),
-            }
-        })
+        tokio::spawn(consensus.clone().run(waiting));
+        Ok(consensus)
     }
 
-    /// Waits until this server leads and has applied all that earlier leaders wrote. Returns a handle whose writes
-    /// count only during that leadership.
-    pub(crate) async fn leadership(&self) -> Result<Self, Error> {
-        let caught_up = |now: &RaftMetrics<Types>| {
-            now.state.is_leader() && now.last_applied.is_some_and(|last| last.leader_id == now.vote.leader_id)
-        };
-        Ok(Self { fence: Some(self.until(caught_up).await?.vote.leader_id), ..self.clone() })
-    }
-
-    /// Waits for the end of the leadership that this handle belongs to.
-    pub(crate) async fn deposed(&self) {
-        let mut role = self.raft.server_metrics();
-        loop {
-            let leads = {
-                let now = role.borrow_watched();
-                now.state.is_leader() && Some(now.vote.leader_id) == self.fence
-            };
-            if !leads || role.changed().await.is_err() {
-                return;
-            }
+    async fn run(self, readers: mpsc::UnboundedReceiver<Reader>) {
+        tokio::select! {
+            _ = self.stopped() => self.lookout.close(),
+            never = self.keep_lookout() => match never {},
+            never = self.replace_dead_leaders() => match never {},
+            () = self.serve_readers(readers) => {}
         }
+    }
+
+    /// Writes the first entry of a cluster's log, and calls an election.
+    pub(crate) async fn found(&self, voters: Vec<(ServerId, String)>) -> Result<(), Error> {
+        let voters: BTreeMap<_, _> = voters.into_iter().map(|(id, address)| (id, BasicNode::new(address))).collect();
+        self.raft.initialize(voters).await.map_err(Error::stopped)?;
+        self.until(|now| now.last_log_index.is_some()).await.map(drop)
     }
 
     /// Waits until Raft has ended, by a failure or a shutdown, and says why.
@@ -111,12 +104,21 @@ impl Consensus {
         }
     }
 
-    pub(crate) fn is_leader(&self) -> bool {
-        self.raft.is_leader()
+    pub(crate) fn id(&self) -> ServerId {
+        self.directory.id
     }
 
-    pub(crate) fn id(&self) -> ServerId {
-        *self.raft.node_id()
+    pub(crate) fn votes_alone(&self) -> bool {
+        self.role().membership_config.voter_ids().eq([self.id()])
+    }
+
+    pub(super) fn peer(&self, id: ServerId) -> Option<Peer> {
+        self.directory.peer(id, self.role().membership_config.get_node(&id).map(|node| node.addr.as_str()))
+    }
+
+    /// Its vote and the membership.
+    pub(crate) fn role(&self) -> RaftServerMetrics<Types> {
+        self.raft.server_metrics().borrow_watched().clone()
     }
 
     pub(crate) fn metrics(&self) -> RaftMetrics<Types> {
@@ -135,24 +137,4 @@ impl Consensus {
             }
         }
     }
-}
-
-fn tuning(settings: &config::Raft) -> Result<openraft::Config, Error> {
-    let scale = u64::from(settings.multiplier.max(1));
-    let tuning = openraft::Config {
-        cluster_name: "berth".into(),
-        heartbeat_interval: scale * HEARTBEAT_INTERVAL,
-        election_timeout_min: scale * ELECTION_TIMEOUT,
-        election_timeout_max: scale * ELECTION_TIMEOUT * 2,
-        install_snapshot_timeout: INSTALL_SNAPSHOT_TIMEOUT,
-        // The compactor decides, since it also counts bytes.
-        snapshot_policy: SnapshotPolicy::Never,
-        max_in_snapshot_log_to_keep: settings.trailing_logs,
-        api_channel_size: Some(QUEUE_LENGTH),
-        notification_channel_size: Some(QUEUE_LENGTH),
-        // Every start is then a new term, whose first applied entry proves that recovery is complete.
-        enable_leader_restore: Some(false),
-        ..openraft::Config::default()
-    };
-    tuning.validate().map_err(Error::internal)
 }

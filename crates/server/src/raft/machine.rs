@@ -7,9 +7,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use futures_util::{Stream, StreamExt};
 use openraft::EntryPayload;
 use openraft::storage::{EntryResponder, RaftSnapshotBuilder, RaftStateMachine};
-use state::{Applied, Outcome, State};
+use state::{Applied, State};
 use tokio::task::spawn_blocking;
 
+use super::effects::Effects;
 use super::{Entry, LogId, Snapshot, SnapshotMeta, StoredMembership, Types};
 use crate::feed::{Feed, Published};
 use crate::storage::{Image, Snapshots};
@@ -20,8 +21,7 @@ const BATCH: usize = 256;
 
 pub(crate) struct Machine {
     position: SnapshotMeta,
-    /// Holds the state itself. Nothing else writes to it.
-    feed: Arc<Feed>,
+    pub(super) effects: Arc<Effects>,
     snapshots: Arc<Snapshots>,
     /// The size of the commands applied since the last snapshot was begun.
     pub(super) backlog_bytes: Arc<AtomicU64>,
@@ -30,7 +30,8 @@ pub(crate) struct Machine {
 impl Machine {
     /// `feed` must hold the state as of `position`.
     pub(crate) fn new(position: SnapshotMeta, feed: Arc<Feed>, snapshots: Arc<Snapshots>) -> Self {
-        Self { position, feed, snapshots, backlog_bytes: Arc::default() }
+        let effects = Arc::new(Effects::new(feed, position.last_log_id));
+        Self { position, effects, snapshots, backlog_bytes: Arc::default() }
     }
 
     fn advance(&mut self, entry: &Entry) {
@@ -48,21 +49,19 @@ impl Machine {
 }
 
 /// Each writer is answered only once readers can see its change.
-fn apply_batch(feed: &Feed, batch: Vec<EntryResponder<Types>>) -> io::Result<()> {
+fn apply_batch(effects: &Effects, batch: Vec<EntryResponder<Types>>) -> io::Result<()> {
     for (Entry { log_id: LogId { index, .. }, payload }, responder) in batch {
-        let result = match payload {
-            EntryPayload::Normal(proposal) => {
-                let unreadable = |error| io::Error::other(format!("entry {index} of the log cannot be read: {error}"));
-                let mut state = State::clone(&feed.state());
-                let Applied { result, changes } = state.apply(index, proposal.take_entry().map_err(unreadable)?);
-                let published = Published { index: state.index(), changes };
-                feed.publish(Arc::new(state), published, proposal.bytes().len());
-                result
-            }
-            EntryPayload::Blank | EntryPayload::Membership(_) => Ok(Outcome::default()),
-        };
+        if let EntryPayload::Normal(proposal) = payload {
+            let unreadable = |error| io::Error::other(format!("entry {index} of the log cannot be read: {error}"));
+            let entry = proposal.take_entry().map_err(unreadable)?;
+            let (seed, mut state) = (entry.seed, State::clone(&effects.feed.state()));
+            let Applied { result, changes } = state.apply(index, entry);
+            let published = Published { index: state.index(), changes };
+            effects.feed.publish(Arc::new(state), published, proposal.bytes().len());
+            effects.deliver(seed, result.map(|outcome| (outcome.index, outcome)));
+        }
         if let Some(responder) = responder {
-            responder.send(result);
+            responder.send(());
         }
     }
     Ok(())
@@ -84,27 +83,32 @@ impl RaftStateMachine<Types> for Machine {
         while let Some(batch) = batches.next().await {
             let batch = batch.into_iter().collect::<io::Result<Vec<_>>>()?;
             batch.iter().for_each(|(entry, _)| self.advance(entry));
-            let feed = self.feed.clone();
-            spawn_blocking(move || apply_batch(&feed, batch)).await??;
+            let effects = self.effects.clone();
+            spawn_blocking(move || apply_batch(&effects, batch)).await??;
+            self.effects.advance(self.position.last_log_id);
         }
         Ok(())
     }
 
     async fn get_snapshot_builder(&mut self) -> Draft {
         self.backlog_bytes.store(0, Ordering::Relaxed);
-        Draft { meta: self.position.clone(), state: self.feed.state(), snapshots: self.snapshots.clone() }
+        Draft { meta: self.position.clone(), state: self.effects.feed.state(), snapshots: self.snapshots.clone() }
     }
 
     async fn install_snapshot(&mut self, meta: &SnapshotMeta, image: Image) -> io::Result<()> {
         let state = spawn_blocking(move || image.load()).await?.map_err(io::Error::other)?;
         Draft { meta: meta.clone(), state: state.clone(), snapshots: self.snapshots.clone() }.build_snapshot().await?;
         self.position = meta.clone();
-        self.feed.replace(state);
+        self.effects.feed.replace(state);
+        self.effects.jump(meta.last_log_id);
         Ok(())
     }
 
+    /// At its start, Raft asks in order to learn what is on disk. Later it asks on behalf of a server that is behind,
+    /// which is better served with the state in memory: that is newer, and need not be read.
     async fn get_current_snapshot(&mut self) -> io::Result<Option<Snapshot>> {
-        Ok(self.snapshots.current())
+        let live = || Snapshot { meta: self.position.clone(), snapshot: Image::Memory(self.effects.feed.state()) };
+        Ok(if self.effects.is_serving() { Some(live()) } else { self.snapshots.current() })
     }
 }
 

@@ -2,21 +2,31 @@
 
 mod compaction;
 mod consensus;
+mod effects;
+mod failover;
+mod inbox;
 mod machine;
+mod membership;
+mod messages;
 mod network;
 mod proposal;
+mod reads;
+mod standing;
+mod timing;
+mod transfer;
+mod writes;
 
 use openraft::impls::leader_id_adv;
 use openraft::{BasicNode, EntryPayload, storage};
-use state::{Outcome, Rejection};
 
 pub(crate) use self::compaction::Compactor;
 pub(crate) use self::consensus::Consensus;
 pub(crate) use self::machine::Machine;
+pub(crate) use self::membership::Progress;
 pub(crate) use self::proposal::{MAX_ENTRY_BYTES, Proposal};
 use crate::storage::Image;
 
-openraft::declare_raft_types!(pub(crate) Types: D = Proposal, R = Result<Outcome, Rejection>);
+openraft::declare_raft_types!(pub(crate) Types: D = Proposal, R = ());
 
 pub(crate) type ServerId = u64;
 pub(crate) type LeaderId = leader_id_adv::LeaderId<u64, ServerId>;

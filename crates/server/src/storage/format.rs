@@ -19,7 +19,7 @@ pub(super) fn check_version(found: u32) -> Result<(), Fault> {
     if found == u32::from(VERSION) { Ok(()) } else { Err(Fault::Version { found, known: VERSION.into() }) }
 }
 
-pub(super) fn seal(header: &impl Serialize, payload: &[u8]) -> Result<Vec<u8>, Fault> {
+pub(crate) fn seal(header: &impl Serialize, payload: &[u8]) -> Result<Vec<u8>, Fault> {
     let header = rmp_serde::to_vec_named(header).map_err(std::io::Error::other)?;
     let length = u32::try_from(header.len()).map_err(std::io::Error::other)?;
     let mut record = [&[VERSION][..], &length.to_be_bytes(), &header, payload, &[0; 4]].concat();
@@ -29,7 +29,7 @@ pub(super) fn seal(header: &impl Serialize, payload: &[u8]) -> Result<Vec<u8>, F
     Ok(record)
 }
 
-pub(super) fn unseal<H: DeserializeOwned>(record: &[u8]) -> Result<(H, &[u8]), Fault> {
+pub(crate) fn unseal<H: DeserializeOwned>(record: &[u8]) -> Result<(H, &[u8]), Fault> {
     let short = || Fault::damaged("a record is cut short");
     let (content, checksum) = record.split_last_chunk().ok_or_else(short)?;
     if crc32fast::hash(content) != u32::from_be_bytes(*checksum) {
@@ -41,7 +41,7 @@ pub(super) fn unseal<H: DeserializeOwned>(record: &[u8]) -> Result<(H, &[u8]), F
     Ok((rmp_serde::from_slice(header).map_err(Fault::damaged)?, payload))
 }
 
-pub(super) fn seal_entry(entry: &raft::Entry) -> Result<Vec<u8>, Fault> {
+pub(crate) fn seal_entry(entry: &raft::Entry) -> Result<Vec<u8>, Fault> {
     let (kind, payload) = match &entry.payload {
         EntryPayload::Blank => (Kind::Blank, &[][..]),
         EntryPayload::Normal(proposal) => (Kind::Command, proposal.bytes()),
@@ -50,7 +50,7 @@ pub(super) fn seal_entry(entry: &raft::Entry) -> Result<Vec<u8>, Fault> {
     seal(&EntryHeader { id: entry.log_id.into(), kind }, payload)
 }
 
-pub(super) fn unseal_entry(record: &[u8]) -> Result<raft::Entry, Fault> {
+pub(crate) fn unseal_entry(record: &[u8]) -> Result<raft::Entry, Fault> {
     let (EntryHeader { id, kind }, payload) = unseal(record)?;
     let payload = match kind {
         Kind::Blank => EntryPayload::Blank,
@@ -75,7 +75,7 @@ enum Kind {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct LogId {
+pub(crate) struct LogId {
     term: u64,
     leader: ServerId,
     index: u64,
@@ -94,7 +94,7 @@ impl From<LogId> for raft::LogId {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Vote {
+pub(crate) struct Vote {
     term: u64,
     leader: ServerId,
     committed: bool,
@@ -136,7 +136,7 @@ impl From<Members> for raft::Membership {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct SnapshotHeader {
+pub(crate) struct SnapshotHeader {
     last: Option<LogId>,
     members: Members,
     members_since: Option<LogId>,

@@ -2,7 +2,7 @@
 
 pub(crate) mod archive;
 mod folder;
-mod format;
+pub(crate) mod format;
 mod log;
 mod mark;
 mod peers;

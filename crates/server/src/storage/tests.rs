@@ -169,7 +169,9 @@ async fn a_write_that_cannot_be_synced_is_neither_acknowledged_nor_shown() {
     let full = Arc::new(AtomicBool::new(false));
     let tables = Tables::on(Disk { content: InMemoryBackend::new(), full: full.clone() }).unwrap();
     let storage = Storage::new(tables, Snapshots::default(), Default::default()).unwrap();
-    let server = Server::recover(&config::Agent::default(), &settings(Path::new("")), storage).await.unwrap();
+    let (agent, settings) = (config::Agent::default(), settings(Path::new("")));
+    let server =
+        Server::recover(crate::cluster::Release::THIS, &agent, &settings, storage, <_>::default()).await.unwrap();
     server.write(put_namespace("kept", 0)).await.unwrap();
 
     full.store(true, Ordering::Relaxed);

@@ -1,6 +1,7 @@
 //! Whole servers in one process, and what their tests share.
 
 pub(crate) mod backups;
+mod cluster;
 mod keyring;
 mod nodes;
 pub(crate) mod recovery;

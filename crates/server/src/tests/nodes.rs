@@ -162,7 +162,7 @@ async fn a_silent_node_goes_down_and_must_register_again() {
     until(&server, Table::Nodes, |state| state.nodes().all(|node| node.status == NodeStatus::Down)).await;
     assert_eq!(client.call(&Heartbeat { from: credentials(1) }).await.unwrap(), Err(Denied::MustRegister));
     assert_eq!(report(&client, 1, 1.into(), ClientStatus::Running).await, Err(Denied::MustRegister));
-    let unreachable = server.forward_to_node(1.into(), rpc::Request::default()).await.unwrap_err();
+    let unreachable = server.forward_to_node(1.into(), rpc::Request::default(), None).await.unwrap_err();
     assert_eq!(unreachable.to_string(), format!("cannot reach node {}: it is down", NodeId::from(1)));
 
     let mut events = server.events(server.state().index() + 1).unwrap();
@@ -180,12 +180,12 @@ async fn a_restarted_server_takes_heartbeats_at_once() {
     let server = start(folder.path()).await.unwrap();
     let socket = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let client = rpc::Client::remote([socket.local_addr().unwrap()]);
-    server.serve_rpc(socket, rpc::Router::new());
+    server.serve_rpc(socket, None, rpc::Router::new());
     client.call(&Heartbeat { from: credentials(1) }).await.unwrap().unwrap();
 
     // The node's empty router answers 404, which shows that the request got there.
     let response = tokio::select! {
-        response = server.forward_to_node(1.into(), rpc::Request::default()) => response.unwrap(),
+        response = server.forward_to_node(1.into(), rpc::Request::default(), None) => response.unwrap(),
         never = client.answer_servers(credentials(1), rpc::Router::new()) => match never {},
     };
     assert_eq!(response.status(), 404);

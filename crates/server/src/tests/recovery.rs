@@ -73,15 +73,11 @@ async fn the_default_scheduler_config_applies_only_once() {
 }
 
 #[tokio::test]
-async fn refuses_a_folder_in_use_and_more_servers() {
+async fn refuses_a_folder_in_use() {
     let folder = tempdir().unwrap();
     let _first = start(folder.path()).await.unwrap();
     let error = start(folder.path()).await.err().unwrap().to_string();
     assert_eq!(error, format!("{}: another agent is using this data folder", folder.path().display()));
-
-    let three = config::Server { bootstrap_expect: 3, ..settings(folder.path()) };
-    let error = Server::start(&config::Agent::default(), &three).await.err().unwrap().to_string();
-    assert!(error.starts_with("server.bootstrap_expect is 3"), "{error}");
 }
 
 #[tokio::test]

@@ -12,6 +12,7 @@ mod launch;
 mod nodes;
 mod plans;
 mod rows;
+mod servers;
 mod summaries;
 mod variables;
 mod versions;
@@ -112,6 +113,8 @@ impl Writer<'_> {
             PutNodePool(pool) => self.put_pool(pool)?,
             DeleteNodePool(name) => self.delete_pool(name)?,
             SetSchedulerConfig { config, if_index } => self.set_config(config, if_index)?,
+            SetAutopilot { config, if_index } => self.set_autopilot(config, if_index)?,
+            RaiseLevel(level) => self.raise_level(level),
             TrackVersions(count) => self.state.header.tracked_versions = count.max(1),
             DeleteEvals(evals) => self.delete_evals(&evals)?,
             Collect(garbage) => self.collect(garbage),

@@ -110,9 +110,15 @@ def answers_and_forwards(lab: Lab) -> None:
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as noise:
         for _ in range(200):
             noise.sendto(rng.randbytes(rng.randrange(60)), (ip, 4653))
-    with socket.create_connection((ip, 4653)) as stalled:
+    with socket.create_connection((ip, 4653), 60) as stalled:
         stalled.sendall(b"\xff\xff\0")
         assert short(None, ip, web, "+tcp") == ["10.0.0.1"]
+        crowd = [socket.create_connection((ip, 4653), 60) for _ in range(128)]
+        assert crowd[-1].recv(1) == b""
+        assert short(host, local, web, "+tcp") == ["10.0.0.1"]
+        assert stalled.recv(1) == b""  # once it has been idle for too long
+        for connection in crowd:
+            connection.close()
 
     assert short(host, local, "db.service.lab.example") == ["db.test.", "198.51.100.1"]
     assert short(host, local, "www.test") == ["198.51.100.1"]
@@ -232,6 +238,28 @@ def tasks_need_no_configuration(lab: Lab) -> None:
         agent.api(f"/v1/job/{name}", method="DELETE")
     until("a clean firewall", lambda: "berth" not in host.run("nft", "list", "tables")
           and host.run("iptables", "-S", "INPUT") == theirs, 60)
+
+
+@case
+def other_firewalls_are_passed_named_or_done_without(lab: Lab) -> None:
+    resolver(lab)
+    host = lab.host("n1")
+    for rule in "-i eth0 -j ACCEPT", "-i lo -j ACCEPT", "-j REJECT":
+        host.run("iptables-legacy", "-A", "INPUT", *rule.split())
+    host.run("nft", "add table inet own; add chain inet own in { type filter hook input priority 0; policy drop; };"
+             "add rule inet own in iifname { eth0, lo } accept")
+    agent = lab.single(host)
+    offer(agent, "web", service("web", "10.0.0.1"))
+    agent.submit(job("bridge", BRIDGE))
+    [alloc] = agent.running("bridge", 1)
+    [advice] = re.findall(r'chain "in" of table "own" drops .* such as: (.*)', agent.log())
+    host.run("nft", f"add rule inet own in {advice}")
+    until("an answer", lambda: "10.0.0.1" in inside(agent, alloc, "getent ahostsv4 web.service.berth"))
+
+    sh("mount", "--bind", "/bin/false", sh("sh", "-c", "realpath $(command -v nft)").strip())
+    agent.submit(job("exec", "").replace("raw_exec", "exec"))
+    mentions(inside(agent, agent.running("exec", 1)[0], "getent ahostsv4 web.service.berth"), "10.0.0.1")
+    mentions(host.run("ss", "-Huln"), "127.53.18.45:53 ")
 
 
 @case

@@ -10,6 +10,7 @@ import struct
 import subprocess
 import sys
 import threading
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -170,6 +171,31 @@ def the_copy_outlives_servers_and_agents(lab: Lab) -> None:
 
 
 @case
+def the_copy_follows_whichever_server_is_left(lab: Lab) -> None:
+    hosts, host = [lab.host(f"s{n}") for n in range(3)], lab.host("n1")
+    joining = f"bootstrap_expect = 3\nserver_join {{\nretry_join = {json.dumps([h.ip for h in hosts])}\n}}"
+    servers = [lab.agent(h, SERVER.replace("bootstrap_expect = 1", joining)) for h in hosts]
+    lab.client(host, servers[0])
+    servers[0].ready(1)
+
+    def knows(number: int) -> bool:
+        return short(host, "127.0.0.1", f"web{number}.service.berth") == [f"10.0.0.{number}"]
+
+    def knows_the_latest_and_all_before(latest: int) -> bool:
+        assert all(map(knows, range(latest))), "the copy went back"
+        return knows(latest)
+
+    for number, victim in enumerate(servers):
+        victim.kill()
+        survivor, name = servers[number - 1], f"web{number}"
+        text = job(name, port("p"), group=service(name, f"10.0.0.{number}"))
+        until("a leader that takes the job", partial(survivor.submit, text), 60)
+        until(name, partial(knows_the_latest_and_all_before, number), 60)
+        victim.start()
+        victim.ready(1)
+
+
+@case
 def tasks_need_no_configuration(lab: Lab) -> None:
     resolver(lab)
     host = lab.host("n1")
@@ -229,7 +255,7 @@ def tasks_need_no_configuration(lab: Lab) -> None:
     agent.start()
     agent.ready(1)
     for name in "bridge", "exec":
-        until(f"DNS for {name} after a restart", lambda name=name: finds(name, "web.service.berth", "10.0.0.1"))
+        until(f"DNS for {name} after a restart", partial(finds, name, "web.service.berth", "10.0.0.1"))
     host.run("sh", "-c", f"nft delete table ip berth-dns-{GATEWAY}; ip link delete nomad")
     until("a repair", lambda: finds("bridge", "web.service.berth", "10.0.0.1"), 60)
 

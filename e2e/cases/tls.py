@@ -267,7 +267,7 @@ def nomad_takes_our_certificates_and_signs_with_our_authority(lab: Lab) -> None:
         f'data_dir = "{lab.folder}/peer"\nbind_addr = "{host.ip}"\n' + SERVER + block(ours / CA, pair(ours, "server")))
     quiet = Path(components.__file__).with_name("peer.hcl")
     peer = subprocess.Popen(host.argv(nomad, "agent", f"-config={quiet}", f"-config={config}"),
-                            stdout=subprocess.DEVNULL)
+                            stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     try:
         env = environment(host, ours)
         until("Nomad's answer", lambda: run(ours, BIN, "job", "status", **env).returncode == 0, 60, 0.2)

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-/// Until the handshake is over. These have a room of their own, so that strangers cannot crowd out agents.
+/// Until the handshake is over. The lobby bounds these.
 pub(crate) const UNFINISHED: &str = "unfinished";
 /// These need no room, so that nodes cannot crowd out Raft.
 pub(crate) const SERVER: &str = "server";
@@ -20,8 +20,7 @@ type Key = (IpAddr, &'static str);
 pub(crate) struct Census {
     limit: u32,
     counts: Arc<Mutex<HashMap<Key, u32>>>,
-    unfinished: Arc<Semaphore>,
-    established: Arc<Semaphore>,
+    room: Arc<Semaphore>,
 }
 
 /// Counts as one connection until it is dropped.
@@ -33,8 +32,7 @@ pub(crate) struct Seat {
 
 impl Census {
     pub(crate) fn new(limit: Option<u32>, total: usize) -> Self {
-        let [unfinished, established] = [total / 8, total - total / 8].map(|count| Arc::new(Semaphore::new(count)));
-        Self { limit: limit.unwrap_or(u32::MAX), counts: Arc::default(), unfinished, established }
+        Self { limit: limit.unwrap_or(u32::MAX), counts: Arc::default(), room: Arc::new(Semaphore::new(total)) }
     }
 
     pub(crate) fn admit(&self, peer: IpAddr, kind: &'static str) -> Result<Seat, String> {
@@ -43,14 +41,8 @@ impl Census {
         if count >= self.limit {
             return Err(format!("{peer} already has {count} {kind} connections (limits.rpc_max_conns_per_client)"));
         }
-        let room = match kind {
-            SERVER => None,
-            UNFINISHED => Some(self.unfinished.clone().try_acquire_owned()),
-            _ => Some(self.established.clone().try_acquire_owned()),
-        };
-        let room = room
-            .transpose()
-            .map_err(|_| format!("the server's limit on open files allows no more {kind} connections"))?;
+        let room = (![SERVER, UNFINISHED].contains(&kind)).then(|| self.room.clone().try_acquire_owned());
+        let room = room.transpose().map_err(|_| "the server's limit on open files allows no more connections")?;
         counts.insert((peer, kind), count + 1);
         Ok(Seat { census: self.clone(), key: (peer, kind), _room: room })
     }
@@ -83,10 +75,10 @@ mod tests {
     }
 
     #[test]
-    fn strangers_and_nodes_fill_only_their_own_room() {
+    fn nodes_cannot_crowd_out_servers() {
         let (census, peer) = (Census::new(None, 16), IpAddr::from([10, 0, 0, 1]));
         let fill = |kind| (0..100).filter_map(|_| census.admit(peer, kind).ok()).collect::<Vec<_>>();
-        let seats = [UNFINISHED, "call", "tunnel", SERVER].map(fill);
-        assert_eq!(seats.each_ref().map(Vec::len), [2, 14, 0, 100]);
+        let seats = ["call", "tunnel", SERVER].map(fill);
+        assert_eq!(seats.each_ref().map(Vec::len), [16, 0, 100]);
     }
 }

@@ -19,6 +19,7 @@ mod handshake;
 mod http2;
 mod link;
 mod listen;
+mod lobby;
 mod message;
 mod remote;
 mod room;

@@ -13,6 +13,7 @@ use tokio::task::JoinSet;
 use crate::census::{Census, Seat, UNFINISHED};
 use crate::error::within;
 use crate::handshake::{self, Lane, Purpose, Stream, Verdict};
+use crate::lobby::Lobby;
 use crate::{Circle, Error, Forwarded, Room, Router, Routes, Tunnels, http2};
 
 /// After a failed `accept`, which usually means that file descriptors have run out.
@@ -53,7 +54,9 @@ enum Door {
 impl Listener {
     /// Only servers may come through `serf_socket`. Dropping the future closes the ports and their connections.
     pub async fn serve(self, socket: TcpListener, serf_socket: Option<TcpListener>) -> Infallible {
-        let census = Census::new(self.limits.connections_per_address, Room::of_process().rpc);
+        let room = Room::of_process();
+        let census = Census::new(self.limits.connections_per_address, room.rpc);
+        let lobby = Arc::new(Lobby::new(room.rpc_handshakes));
         let listener = Arc::new(self);
         let mut connections = JoinSet::new();
         loop {
@@ -64,7 +67,15 @@ impl Listener {
             };
             match accepted {
                 Ok((stream, peer)) => {
-                    connections.spawn(listener.clone().attend(stream, peer.ip().to_canonical(), port, census.clone()));
+                    let (listener, census, lobby) = (listener.clone(), census.clone(), lobby.clone());
+                    connections.spawn(async move {
+                        // Port checks end here too.
+                        if let Err(error) =
+                            listener.converse(stream, peer.ip().to_canonical(), port, &census, &lobby).await
+                        {
+                            tracing::debug!(%peer, %error, "closed an RPC connection");
+                        }
+                    });
                 }
                 Err(error) => {
                     tracing::warn!(%error, "cannot accept an RPC connection");
@@ -74,18 +85,24 @@ impl Listener {
         }
     }
 
-    async fn attend(self: Arc<Self>, tcp: TcpStream, peer: IpAddr, port: Door, census: Census) {
-        // Port checks end here too.
-        if let Err(error) = self.converse(tcp, peer, port, &census).await {
-            tracing::debug!(%peer, %error, "closed an RPC connection");
-        }
-    }
-
-    async fn converse(&self, tcp: TcpStream, peer: IpAddr, port: Door, census: &Census) -> Result<(), Error> {
-        let limit = self.limits.handshake_timeout.unwrap_or(Duration::MAX);
-        let Some((stream, purpose, _seat)) = within(limit, self.welcome(tcp, peer, port, census)).await? else {
-            return Ok(());
+    async fn converse(
+        &self,
+        mut tcp: TcpStream,
+        peer: IpAddr,
+        port: Door,
+        census: &Census,
+        lobby: &Lobby,
+    ) -> Result<(), Error> {
+        let unfinished = match census.admit(peer, UNFINISHED).inspect_err(|why| self.note(peer, why)) {
+            Ok(seat) => seat,
+            // There is no room for the handshake that telling it would take.
+            Err(_) if self.transport.is_encrypted(Port::Rpc) => return Ok(()),
+            Err(reason) => return handshake::send(&mut tcp, &Verdict::Err(reason)).await,
         };
+        let limit = self.limits.handshake_timeout.unwrap_or(Duration::MAX);
+        let welcomed = lobby.host(Box::pin(within(limit, self.welcome(tcp, peer, port, census)))).await;
+        let Some((stream, purpose, _seat)) = welcomed.transpose()?.flatten() else { return Ok(()) };
+        drop(unfinished);
         match purpose {
             Purpose::Calls => serve_calls(stream, &self.calls).await,
             Purpose::Server(Lane::Raft | Lane::Calls) => serve_calls(stream, &self.for_servers.calls).await,
@@ -99,18 +116,11 @@ impl Listener {
     /// `None` if the caller was refused, which is logged.
     async fn welcome(
         &self,
-        mut tcp: TcpStream,
+        tcp: TcpStream,
         peer: IpAddr,
         port: Door,
         census: &Census,
     ) -> Result<Option<(tls::Stream, Purpose, Seat)>, Error> {
-        let note = |reason: &String| self.transport.note_refusal(Port::Rpc, peer, reason);
-        let _seat = match census.admit(peer, UNFINISHED).inspect_err(note) {
-            Ok(seat) => seat,
-            // There is no room for the handshake that telling it would take.
-            Err(_) if self.transport.is_encrypted(Port::Rpc) => return Ok(None),
-            Err(reason) => return handshake::send(&mut tcp, &Verdict::Err(reason)).await.map(|()| None),
-        };
         let Some(mut stream) = self.transport.accept(Port::Rpc, tcp, handshake::refusal).await else { return Ok(None) };
         let admitted = match handshake::receive(&mut stream).await {
             Ok(Purpose::Calls | Purpose::Api | Purpose::Tunnel(_)) if port == Door::Serf => {
@@ -125,7 +135,11 @@ impl Listener {
         if let Ok((Purpose::Server(_), _)) = admitted {
             self.for_servers.circle.admit(&mut stream).await?;
         }
-        Ok(admitted.inspect_err(note).ok().map(|(purpose, seat)| (stream, purpose, seat)))
+        Ok(admitted.inspect_err(|why| self.note(peer, why)).ok().map(|(purpose, seat)| (stream, purpose, seat)))
+    }
+
+    fn note(&self, peer: IpAddr, refusal: &str) {
+        self.transport.note_refusal(Port::Rpc, peer, refusal);
     }
 
     fn admit(&self, purpose: Purpose, peer: IpAddr, census: &Census) -> Result<(Purpose, Seat), String> {

@@ -11,6 +11,7 @@ const MAX_OPEN_FILES: u64 = 1 << 18;
 pub struct Room {
     pub http: usize,
     pub rpc: usize,
+    pub rpc_handshakes: usize,
     /// The HTTP connections that are only being told that there is no room.
     pub refusals: usize,
 }
@@ -19,6 +20,11 @@ impl Room {
     pub fn of_process() -> Self {
         let open_files = getrlimit(Resource::RLIMIT_NOFILE).map_or(USUAL_OPEN_FILES, |(soft, _)| soft);
         let open_files = open_files.min(MAX_OPEN_FILES) as usize;
-        Self { http: open_files * 5 / 16, rpc: open_files / 2, refusals: open_files / 32 }
+        Self {
+            http: open_files * 5 / 16,
+            rpc: open_files / 2,
+            rpc_handshakes: open_files / 16,
+            refusals: open_files / 32,
+        }
     }
 }

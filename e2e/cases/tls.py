@@ -9,6 +9,8 @@ import signal
 import socket
 import ssl
 import subprocess
+from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -90,6 +92,13 @@ def reload(agent: Agent, outcome: str = "configuration reloaded") -> None:
     until(f"{outcome!r} at {agent.host.name}", lambda: agent.log().count(outcome) > before)
 
 
+def install(live: Path, certificates: Path, *authorities: Path) -> None:
+    live.mkdir(exist_ok=True)
+    (live / CA).write_text("".join((folder / CA).read_text() for folder in authorities))
+    for file in certificates.glob("global-*"):
+        shutil.copy(file, live)
+
+
 def fails(act: Any) -> bool:
     try:
         act()
@@ -157,18 +166,13 @@ def both_command_lines_work_and_every_refusal_names_its_cause(lab: Lab) -> None:
 @case
 def a_running_cluster_gets_tls_and_then_another_authority(lab: Lab) -> None:
     old, new = authority(lab, "old"), authority(lab, "new")
-    (live := lab.folder / "live").mkdir()
+    live = lab.folder / "live"
     server = lab.agent(lab.host("s"), SERVER)
     client = lab.client(lab.host("c"), server)
     server.ready(1)
     logged(server, "without ACLs or TLS")
     server.submit(job("web", ""))
     [alloc] = server.running("web", 1)
-
-    def install(certificates: Path, *authorities: Path) -> None:
-        (live / CA).write_text("".join((folder / CA).read_text() for folder in authorities))
-        for file in certificates.glob("global-*"):
-            shutil.copy(file, live)
 
     def configure(agent: Agent, role: str, more: str = "") -> None:
         (agent.folder / "agent.hcl").write_text(base[role] + block(live / CA, pair(live, role), more))
@@ -179,7 +183,7 @@ def a_running_cluster_gets_tls_and_then_another_authority(lab: Lab) -> None:
         until("an answer from the server", lambda: ask(client, live, "/v1/jobs"))
 
     base = {"server": SERVER, "client": (client.folder / "agent.hcl").read_text()}
-    install(old, old)
+    install(live, old, old)
     configure(server, "server", "rpc_upgrade_mode = true")
     assert client.api("/v1/jobs")[0]["ID"] == "web"
     configure(client, "client")
@@ -187,25 +191,78 @@ def a_running_cluster_gets_tls_and_then_another_authority(lab: Lab) -> None:
     reaches_the_task()
     until("TLSEnabled", lambda: ask(server, live, f"/v1/node/{alloc['NodeID']}")["TLSEnabled"])
 
-    install(old, old, new)
+    install(live, old, old, new)
     early = Caller(server, live / CA, pair(old, "cli"))
     shutil.copy(pair(new, "server")[1], live)
     reload(server, "the old one stays")
     logged(server, "the key does not match")
     reaches_the_task()
     for certificates in (old, new):
-        install(certificates, old, new)
+        install(live, certificates, old, new)
         reload(server)
         reload(client)
         reaches_the_task()
         assert early.get("/v1/status/leader")
-    install(new, new)
+    install(live, new, new)
     reload(server)
     reload(client)
     assert fails(lambda: early.get("/v1/status/leader")) and fails(lambda: ask(server, old, "/v1/nodes"))
     reaches_the_task()
     [after] = ask(server, new, "/v1/allocations")
     assert (after["ID"], after["ClientStatus"], after["TaskStates"]["t"]["Restarts"]) == (alloc["ID"], "running", 0)
+
+
+@case
+def three_servers_change_their_authority_and_a_client_cannot_join_them(lab: Lab) -> None:
+    old, new, live = authority(lab, "old"), authority(lab, "new"), lab.folder / "live"
+    install(live, old, old)
+    hosts = [lab.host(name) for name in ("a", "b", "c", "impostor")]
+    config = ("server {\n enabled = true\n bootstrap_expect = 3\n server_join {\n retry_interval = \"1s\"\n"
+              f" retry_join = {json.dumps([host.ip for host in hosts])}\n}}\n}}\n")
+    impostor = lab.agent(hosts[3], config + block(old / CA, pair(old, "client")))
+    servers = [lab.agent(host, config + block(live / CA, pair(live, "server"))) for host in hosts[:3]]
+
+    def all_write(value: str) -> None:
+        for server in servers:
+            put = partial(run, live, BIN, "var", "put", "-force", "a", f"k={value}", **environment(server.host, live))
+            until(f"a write at {server.host.name}", lambda: put().returncode == 0, 60)  # noqa: B023
+        assert [ask(server, live, "/v1/var/a")["Items"]["k"] for server in servers] == [value] * 3
+
+    all_write("first")
+    logged(servers[0], f"from {impostor.host.ip}: the certificate is for client.global.nomad")
+    for step, folders in enumerate([(old, old, new), (new, old, new), (new, new)]):
+        install(live, *folders)
+        for server in servers:
+            reload(server)
+        all_write(str(step))
+    members = ask(servers[0], live, "/v1/agent/members")["Members"]
+    assert sorted(member["Name"] for member in members) == ["a.global", "b.global", "c.global"]
+    assert sorted(ask(servers[0], live, "/v1/status/peers")) == [f"{host.ip}:4647" for host in hosts[:3]]
+
+
+@case
+def a_connection_ends_with_its_certificate(lab: Lab) -> None:
+    ours = authority(lab, "ours")
+    server = lab.agent(lab.host("s"), SERVER + block(ours / CA, pair(ours, "server")))
+    until("leader", lambda: ask(server, ours, "/v1/status/leader"))
+    (ours / "index").touch()
+    (ours / "ca.cnf").write_text("[ca]\ndefault_ca=a\n[a]\ndatabase=index\nnew_certs_dir=.\nrand_serial=yes\n"
+                                 "default_md=sha256\ncopy_extensions=copy\npolicy=p\n[p]\nCN=supplied\n")
+    brief = (f"{ours}/brief.pem", pair(ours, "cli")[1])
+    output(ours, "openssl", "req", "-new", "-key", brief[1], "-subj", "/CN=brief", "-out", "brief.csr",
+           "-addext", "subjectAltName=DNS:server.global.nomad")
+    end = datetime.now(UTC) + timedelta(seconds=5)
+    output(ours, "openssl", "ca", "-batch", "-config", "ca.cnf", "-cert", CA, "-keyfile", "nomad-agent-ca-key.pem",
+           "-in", "brief.csr", "-out", brief[0], "-enddate", f"{end:%y%m%d%H%M%SZ}")
+    caller = Caller(server, ours / CA, brief)
+    assert caller.get("/v1/status/leader")
+    until("the connection's end", lambda: fails(lambda: caller.get("/v1/status/leader")), 20)
+    assert fails(lambda: Caller(server, ours / CA, brief).get("/v1/nodes"))
+    logged(server, "its certificate expired at")
+    (server.folder / "agent.hcl").write_text(SERVER + block(ours / CA, brief))
+    reload(server, "the old one stays")
+    logged(server, "brief.pem: the certificate expired at")
+    assert ask(server, ours, "/v1/status/leader")
 
 
 @case

@@ -38,7 +38,6 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let listeners = Listeners::bind(&mut config, WhenBusy::Fail)?;
     let mut agent = Running::start(config, listeners).await?;
     announce(agent.config());
-    exposure::warn(agent.config());
 
     let ended_by = loop {
         let signal = tokio::select! {
@@ -104,7 +103,6 @@ fn reload(inputs: &Inputs, now: &Settings, agent: &mut Running, logger: &Logger)
     let policy = tls::Policy::load(&config.agent, config.server.is_some())?;
     policy.check_own(jiff::Timestamp::now())?;
     logger.set_level(config.agent.log.level)?;
-    exposure::warn(&config);
     agent.reload(config, policy);
     log_warnings(&settings);
     if !need_restart.is_empty() {
@@ -133,9 +131,8 @@ fn announce(Config { agent, server, client }: &Config) {
         server = server.is_some(),
         client = client.is_some(),
         data_dir = %agent.data_dir.display(),
-        "{} agent started, with its API at {}://{}",
+        "{} agent started, with its API at {}",
         crate::VERSION,
-        if agent.tls.http { "https" } else { "http" },
-        agent.advertise.http,
+        agent.api_url(),
     );
 }

@@ -97,8 +97,8 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
 async fn follow(agent: &Running, jobs: Vec<JobFile>, output: Output) -> anyhow::Result<Outcome> {
     let (server, node) =
         agent.server.clone().zip(agent.node.clone()).context("the agent is not in development mode")?;
-    let api = &agent.config().agent.advertise.http;
-    output.say(format!("agent started, until Ctrl-C; for other commands: export NOMAD_ADDR=http://{api}")).await;
+    let api = agent.config().agent.api_url();
+    output.say(format!("agent started, until Ctrl-C; for other commands: export NOMAD_ADDR={api}")).await;
     node.registered().await;
     let mut keys = Vec::new();
     for job in jobs {

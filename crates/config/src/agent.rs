@@ -46,6 +46,13 @@ pub struct Agent {
     pub leave_on_terminate: bool,
 }
 
+impl Agent {
+    /// Where others reach its API.
+    pub fn api_url(&self) -> String {
+        format!("{}://{}", if self.tls.http { "https" } else { "http" }, self.advertise.http)
+    }
+}
+
 /// Where the agent listens.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Bind {

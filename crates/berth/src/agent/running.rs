@@ -10,8 +10,8 @@ use node::Node;
 use server::Server;
 use tokio::task::JoinSet;
 
-use super::Listeners;
 use super::kubernetes::Kubernetes;
+use super::{Listeners, exposure};
 
 /// Tasks inherit the limit, and some walk every possible descriptor at start, so it is not raised without bound.
 const OPEN_FILES: u64 = 1 << 18;
@@ -29,6 +29,7 @@ pub struct Running {
 impl Running {
     pub async fn start(mut config: Config, listeners: Listeners) -> anyhow::Result<Self> {
         allow_more_open_files();
+        exposure::warn(&config);
         super::consul::settle(&mut config.agent.consul).await?;
         let kubernetes = Kubernetes::new(&config)?;
         let own_ports = listeners.addresses()?;
@@ -91,6 +92,7 @@ impl Running {
     }
 
     pub fn reload(&mut self, mut config: Config, policy: tls::Policy) {
+        exposure::warn(&config);
         self.transport.adopt(policy);
         config.agent.consul.builtin = self.config.agent.consul.builtin;
         if let Some((node, client)) = self.node.as_ref().zip(config.client.as_ref()) {

@@ -31,3 +31,26 @@ fn warnings(Config { agent, server, .. }: &Config) -> Vec<String> {
     let http = agent.bind.http.iter().filter_map(|address| word("http", address, of_http));
     http.chain(server.iter().filter_map(|_| word("rpc", &agent.bind.rpc, of_rpc))).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_open_port_names_what_it_lacks() {
+        for (ip, has_acls, has_tls, expected) in [
+            ("127.0.0.1", false, false, &[][..]),
+            ("10.0.0.1", false, false, &["4646 without ACLs or TLS", "4647 without ACLs or TLS"]),
+            ("0.0.0.0", true, false, &["set tls.http", "set tls.rpc"]),
+            ("10.0.0.1", false, true, &["4646 with ACLs off"]),
+            ("10.0.0.1", true, true, &[]),
+        ] {
+            let mut agent = config::Agent::default();
+            (agent.acl.enabled, agent.tls.http, agent.tls.rpc) = (has_acls, has_tls, has_tls);
+            agent.bind.http.iter_mut().chain([&mut agent.bind.rpc]).for_each(|it| it.set_ip(ip.parse().unwrap()));
+            let found = warnings(&Config { agent, server: Some(<_>::default()), client: None });
+            let fits = found.len() == expected.len() && found.iter().zip(expected).all(|(it, part)| it.contains(part));
+            assert!(fits, "{found:?}");
+        }
+    }
+}

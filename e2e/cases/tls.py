@@ -19,6 +19,7 @@ from common import BIN, Agent, ApiError, Host, Lab, case, job, main, mentions, s
 import components  # isort: skip (common puts the lab on the path)
 
 SERVER = "server {\n enabled = true\n bootstrap_expect = 1\n}\n"
+ROLES = ("server", "client", "cli")
 CA = "nomad-agent-ca.pem"
 
 
@@ -36,8 +37,8 @@ def output(folder: Path, *argv: str, **env: str) -> str:
 def authority(lab: Lab, name: str, ca_by: str = BIN, certificates_by: str = BIN) -> Path:
     (folder := lab.folder / name).mkdir()
     output(folder, ca_by, "tls", "ca", "create")
-    for role in ("-server", "-client", "-cli"):
-        output(folder, certificates_by, "tls", "cert", "create", role)
+    for role in ROLES:
+        output(folder, certificates_by, "tls", "cert", "create", f"-{role}")
     return folder
 
 
@@ -64,8 +65,8 @@ class Caller:
         self.http = http.client.HTTPConnection(agent.host.ip)
         self.http.sock = self.socket
 
-    def get(self, path: str) -> Any:
-        self.http.request("GET", path)
+    def get(self, path: str, headers: dict[str, str] | None = None) -> Any:
+        self.http.request("GET", path, headers=headers or {})
         if (reply := self.http.getresponse()).status != 200:
             raise ApiError(reply.status, reply.read().decode())
         return json.loads(reply.read())
@@ -238,6 +239,43 @@ def three_servers_change_their_authority_and_a_client_cannot_join_them(lab: Lab)
     members = ask(servers[0], live, "/v1/agent/members")["Members"]
     assert sorted(member["Name"] for member in members) == ["a.global", "b.global", "c.global"]
     assert sorted(ask(servers[0], live, "/v1/status/peers")) == [f"{host.ip}:4647" for host in hosts[:3]]
+
+
+@case
+def a_clients_certificate_gives_no_rights_and_no_other_nodes_place(lab: Lab) -> None:
+    ours = authority(lab, "ours")
+    as_server, as_client = (block(ours / CA, pair(ours, role)) + "acl {\n enabled = true\n}" for role in ROLES[:2])
+    server = lab.agent(lab.host("s"), SERVER + as_server)
+    member = lab.client(lab.host("member"), server, extra=as_client)
+    until("leader", lambda: ask(server, ours, "/v1/status/leader"))
+    token = json.loads(output(ours, BIN, "acl", "bootstrap", "-json", **environment(server.host, ours)))["SecretID"]
+
+    def read(path: str) -> Any:
+        return Caller(server, ours / CA, pair(ours, "cli")).get(path, {"X-Nomad-Token": token})
+
+    [node] = until("a node", lambda: read("/v1/nodes"))
+    for agent in (server, member):
+        try:
+            Caller(agent, ours / CA, pair(ours, "client")).get("/v1/jobs")
+        except ApiError as error:
+            assert error.status == 403
+        else:
+            raise AssertionError("a certificate stood in for a token")
+        assert "listens on" not in agent.log()
+
+    (state := lab.folder / "stolen").mkdir()
+    (state / "client-id").write_text(node["ID"])
+    thief = lab.client(lab.host("thief"), server, f'state_dir = "{state}"', as_client)
+    logged(thief, "another machine has registered with this node's ID")
+    assert [(it["ID"], it["Name"]) for it in read("/v1/nodes")] == [(node["ID"], "member")]
+    assert read(f"/v1/client/stats?node_id={node['ID']}")["Memory"]
+
+    events = Caller(server, ours / CA, pair(ours, "cli")).http
+    events.request("GET", "/v1/event/stream?topic=Node&index=1", headers={"X-Nomad-Token": token})
+    event = next(line for line in events.getresponse() if b"NodeRegistration" in line).decode()
+    secret = next(member.folder.rglob("secret-id")).read_text().strip()
+    shown = [event, read("/v1/nodes?resources=true"), read(f"/v1/node/{node['ID']}"), server.log(), member.log()]
+    assert len(secret) == 36 and secret not in str(shown)
 
 
 @case

@@ -248,7 +248,8 @@ def a_clients_certificate_gives_no_rights_and_no_other_nodes_place(lab: Lab) -> 
     server = lab.agent(lab.host("s"), SERVER + as_server)
     member = lab.client(lab.host("member"), server, extra=as_client)
     until("leader", lambda: ask(server, ours, "/v1/status/leader"))
-    token = json.loads(output(ours, BIN, "acl", "bootstrap", "-json", **environment(server.host, ours)))["SecretID"]
+    bootstrap = [components.program("nomad"), "acl", "bootstrap", "-json"]
+    token = json.loads(output(ours, *bootstrap, **environment(server.host, ours)))["SecretID"]
 
     def read(path: str) -> Any:
         return Caller(server, ours / CA, pair(ours, "cli")).get(path, {"X-Nomad-Token": token})

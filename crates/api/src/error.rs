@@ -103,7 +103,7 @@ fn server_status(error: &server::Error) -> StatusCode {
         server::Error::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
         server::Error::Overloaded => StatusCode::TOO_MANY_REQUESTS,
         server::Error::Behind | server::Error::OlderServer { .. } => StatusCode::SERVICE_UNAVAILABLE,
-        server::Error::UnknownPeer(_) | server::Error::NeededForQuorum(_) => StatusCode::BAD_REQUEST,
+        server::Error::NeededForQuorum(_) => StatusCode::BAD_REQUEST,
         server::Error::NodeUnreachable { .. } => StatusCode::BAD_GATEWAY,
         _ => StatusCode::INTERNAL_SERVER_ERROR,
     }

@@ -143,7 +143,11 @@ async fn remove_peer(call: Call) -> Reply {
 }
 
 async fn transfer_leadership(call: Call) -> Reply {
-    let peers = call.server()?.transfer_leadership(&named_peer(&call)?).await?;
+    let peers = match async { Ok(call.server()?.transfer_leadership(&named_peer(&call)?).await?) }.await {
+        // As in Nomad, where the same mistake in a removal has status 500.
+        Err(Error::Server(unknown @ server::Error::UnknownPeer(_))) => return Err(Error::invalid(unknown)),
+        result => result?,
+    };
     let [from, to] = peers.map(|peer| view::RaftAddress { address: peer.address, id: id_text(peer.id) });
     call.json(&view::LeadershipTransfer { noop: from == to, from, to, error: None })
 }
@@ -160,7 +164,7 @@ async fn configure_autopilot(call: Call) -> Reply {
         Err(Error::Server(server::Error::Rejected(Rejection::AutopilotChanged { .. }))) => false,
         result => result.map(|_| true)?,
     };
-    if if_index.is_some() { call.json(&updated) } else { call.done() }
+    call.json(&updated)
 }
 
 async fn health(call: Call) -> Reply {

@@ -92,17 +92,14 @@ async fn health(cli: &Cli, json: bool) -> Exit {
     if json {
         return show_json(&health);
     }
-    let summary = layout::key_values(pairs![
-        "Healthy" => health.healthy,
-        "Failure Tolerance" => health.failure_tolerance,
-        "Leader" => health.leader,
-    ]);
-    let rows = health.servers.iter().map(|it| {
-        let last_contact = duration::format(it.last_contact.0);
-        row![it.name, it.id, it.address, it.serf_status, it.voter, it.healthy, last_contact, it.last_index]
+    let AutopilotHealth { healthy, failure_tolerance, leader, servers, .. } = health;
+    let rows = servers.iter().map(|it| {
+        let contact = duration::format(it.last_contact.0);
+        row![it.id, it.name, it.address, it.serf_status, it.leader, it.voter, it.healthy, contact, it.last_index]
     });
+    let table = layout::table("ID|Name|Address|SerfStatus|Leader|Voter|Healthy|LastContact|LastIndex", rows);
     show(format!(
-        "{summary}\n\n{}",
-        layout::table("Name|ID|Address|Status|Voter|Healthy|Last Contact|Last Index", rows)
+        "Healthy: {healthy}\nFailureTolerance: {failure_tolerance}\nLeader: {}\n\n{table}",
+        layout::clean(&leader)
     ))
 }

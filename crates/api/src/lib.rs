@@ -16,6 +16,7 @@ mod query;
 mod route;
 mod routes;
 mod serve;
+mod task_api;
 #[cfg(test)]
 mod tests;
 mod upgrade;

@@ -9,6 +9,7 @@ use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tls::{Port, Transport};
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::task::JoinSet;
@@ -66,16 +67,7 @@ impl Door {
     async fn converse(self: Arc<Self>, tcp: TcpStream, seat: Seat) {
         let limit = if self.transport.is_encrypted(Port::Http) { self.handshake_timeout } else { HEAD_TIMEOUT };
         let Some(stream) = self.open(tcp, limit).await else { return };
-        let connection = http1::Builder::new()
-            .timer(TokioTimer::new())
-            .header_read_timeout(HEAD_TIMEOUT)
-            .max_buf_size(MAX_HEAD_BYTES)
-            .title_case_headers(true)
-            .serve_connection(TokioIo::new(Paced::new(stream, seat)), TowerToHyperService::new(self.router.clone()))
-            .with_upgrades();
-        if let Err(error) = connection.await {
-            tracing::debug!(%error, "an HTTP connection ended");
-        }
+        speak(Paced::new(stream, seat), self.router.clone()).await;
     }
 
     /// Without a turn to wait for the client, it is answered only if that takes no time.
@@ -93,6 +85,19 @@ impl Door {
             }
             (true, None) => {}
         }
+    }
+}
+
+pub async fn speak(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, router: axum::Router) {
+    let connection = http1::Builder::new()
+        .timer(TokioTimer::new())
+        .header_read_timeout(HEAD_TIMEOUT)
+        .max_buf_size(MAX_HEAD_BYTES)
+        .title_case_headers(true)
+        .serve_connection(TokioIo::new(stream), TowerToHyperService::new(router))
+        .with_upgrades();
+    if let Err(error) = connection.await {
+        tracing::debug!(%error, "an HTTP connection ended");
     }
 }
 

@@ -14,8 +14,8 @@ pub struct Vault {
     /// Empty if none was given.
     pub address: String,
     pub namespace: String,
-    /// Where the JWT auth method is mounted.
-    pub auth_path: String,
+    /// Where the JWT auth method is mounted, if not in the usual place.
+    pub auth_path: Option<String>,
     /// For jobs that name none. If this is empty too, Vault takes the auth method's default.
     pub role: String,
     pub ca_file: Option<PathBuf>,
@@ -38,7 +38,7 @@ impl Vault {
             enabled: table.is_on("vault.enabled"),
             address: text("address").unwrap_or_default(),
             namespace: text("namespace").unwrap_or_default(),
-            auth_path: text("jwt_auth_backend_path").unwrap_or_else(|| "jwt-nomad".to_owned()),
+            auth_path: text("jwt_auth_backend_path"),
             role: text("create_from_role").unwrap_or_default(),
             ca_file: path("ca_file"),
             ca_path: path("ca_path"),

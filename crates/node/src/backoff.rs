@@ -19,7 +19,12 @@ impl Backoff {
 
     /// Between half and all of a ceiling that doubles, so that a fleet does not return in step.
     pub fn next(&mut self, limit: Duration) -> Duration {
-        let ceiling = FIRST.saturating_mul(2_u32.saturating_pow(self.failures)).min(limit.clamp(FIRST, LONGEST));
+        self.up_to(limit.clamp(FIRST, LONGEST))
+    }
+
+    /// For what no lease depends on.
+    pub fn up_to(&mut self, longest: Duration) -> Duration {
+        let ceiling = FIRST.saturating_mul(2_u32.saturating_pow(self.failures)).min(longest);
         self.failures = self.failures.saturating_add(1);
         ceiling.mul_f64(rand::random_range(0.5..=1.0))
     }

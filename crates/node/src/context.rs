@@ -49,6 +49,7 @@ pub struct Context {
     pub roster: Roster,
     pub feeds: Feeds,
     pub consul: Consul,
+    pub wallets: crate::credentials::Wallets,
     pub collector: Collector,
     pub rpc: rpc::Client,
     pub uplinks: discovery::Uplinks,

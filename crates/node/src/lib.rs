@@ -6,6 +6,7 @@
 mod backoff;
 mod consul;
 mod context;
+mod credentials;
 mod dns;
 mod driver_set;
 mod env;
@@ -35,6 +36,7 @@ mod testing;
 #[cfg(test)]
 mod tests;
 
+pub use credentials::TaskConnection;
 pub use dns::DnsStats;
 pub use error::{Error, ErrorKind, FileError, StartError};
 pub use files::{AllocPath, FileEntry, FileNews, FileReader, FileSpan, PathError};

@@ -17,7 +17,7 @@ use crate::meta::DynamicMeta;
 use crate::runner::MAX_FETCHES_AT_ONCE;
 use crate::session::{self, Contact};
 use crate::store::{Found, Store};
-use crate::{dns, folders, gc, identity, networking};
+use crate::{credentials, dns, folders, gc, identity, networking};
 
 pub async fn start(
     agent: &config::Agent,
@@ -53,6 +53,7 @@ pub async fn start(
     context.spawn(keeper);
     dns::tend(&context);
     context.spawn(gc::run(context.clone()));
+    context.spawn(credentials::follow_health(context.clone()));
     let tended = context.clone();
     context.spawn(async move { tended.drivers.tend().await });
     session::start(&context);
@@ -69,9 +70,11 @@ fn context(
     dns: dns::Dns,
 ) -> Result<Context, StartError> {
     let credentials = identity::load(&store.dir, client.no_host_uuid)?;
+    let uplinks = discovery::Uplinks::default();
     Ok(Context {
         region,
         alloc_root: folders::make_root(&client.alloc_dir)?,
+        wallets: credentials::Wallets::new(&client.vault, &uplinks),
         host_env: host_env(&client.drivers),
         drivers: DriverSet::new(&client.drivers, credentials.node),
         credentials,
@@ -90,7 +93,7 @@ fn context(
         roster: <_>::default(),
         feeds: <_>::default(),
         collector: <_>::default(),
-        uplinks: <_>::default(),
+        uplinks,
         outbox: <_>::default(),
         doubt: <_>::default(),
         reunions: <_>::default(),

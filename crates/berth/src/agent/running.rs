@@ -72,6 +72,7 @@ impl Running {
             self.node.iter().for_each(|node| server.host(node.id()));
         }
         if let Some(node) = &self.node {
+            self.serving.spawn(self.api.clone().serve_tasks(node.clone()));
             let (credentials, api) = (node.credentials(), self.api.router());
             self.serving.spawn(async move { match servers.answer_servers(credentials, api).await {} });
         }

@@ -15,6 +15,7 @@ use ports::PortGrant;
 
 pub use self::interpolate::InterpolationError;
 use self::interpolate::{MAX_EXPANSION_BYTES, references};
+use crate::credentials::{Granted, SOCKET};
 
 /// How long a chain of `env` entries that refer to each other is followed.
 const MAX_ENV_CHAIN: usize = 32;
@@ -37,6 +38,8 @@ pub struct Scope<'a> {
     region: &'a str,
     node_id: String,
     pub vars: Labels,
+    /// The items of the task's `secret` blocks.
+    secrets: Labels,
     /// The bytes that references may still bring in.
     budget: Cell<usize>,
 }
@@ -58,11 +61,21 @@ impl<'a> Scope<'a> {
         group: &TaskGroup,
         task: Option<&Task>,
     ) -> Result<Self, InterpolationError> {
+        Self::with_credentials(around, alloc, group, task, Granted::default())
+    }
+
+    pub fn with_credentials(
+        around: Surroundings<'a>,
+        alloc: &Allocation,
+        group: &TaskGroup,
+        task: Option<&Task>,
+        granted: Granted,
+    ) -> Result<Self, InterpolationError> {
         let Surroundings { node, region, host, alloc_dir, network } = around;
         let budget = Cell::new(MAX_EXPANSION_BYTES);
         // The host's variables, such as PATH, would be wrong in an image.
         let vars = if task.is_some_and(|task| task.driver == "docker") { Labels::new() } else { host.clone() };
-        let mut scope = Self { node, region, node_id: node.id.to_string(), vars, budget };
+        let mut scope = Self { node, region, node_id: node.id.to_string(), vars, secrets: Labels::new(), budget };
         scope.add_identity(alloc, alloc_dir);
         scope.add_ports(alloc, group, task, network);
         if let Some(task) = task {
@@ -72,8 +85,13 @@ impl<'a> Scope<'a> {
                 scope.set("TASK_DIR", "/local");
                 scope.set("SECRETS_DIR", "/secrets");
             }
+            let secrets_dir = scope.get("NOMAD_SECRETS_DIR").unwrap_or_default();
+            scope.set("UNIX_ADDR", format!("unix://{secrets_dir}/{SOCKET}"));
         }
         scope.add_meta(alloc, group, task)?;
+        // Only now, since whoever dispatches a job writes its meta.
+        scope.vars.extend(granted.env.into_iter().map(|(name, token)| (clean(&name), token)));
+        scope.secrets = granted.secrets;
         if let Some(task) = task {
             scope.add_env(&task.env)?;
         }
@@ -91,6 +109,7 @@ impl<'a> Scope<'a> {
             Some(("node", "pool")) => Some(&self.node.pool),
             Some(("attr", key)) => self.node.attributes.get(key),
             Some(("meta", key)) => self.node.meta.get(key),
+            Some(("secret", key)) => self.secrets.get(key),
             Some(("env", key)) => var(key),
             _ => None,
         };

@@ -94,6 +94,11 @@ pub fn describe(
         drivers,
         host_volumes: client.host_volumes.iter().map(|(name, given)| (name.clone(), volume(given))).collect(),
         network_modes: None,
-        features: BTreeSet::from([Feature::Artifact.to_string(), Feature::Template.to_string()]),
+        features: features(client),
     }
+}
+
+fn features(client: &config::Client) -> BTreeSet<String> {
+    let always = [Feature::Artifact, Feature::Identity, Feature::Secret, Feature::Template];
+    always.into_iter().chain(client.vault.is_usable().then_some(Feature::Vault)).map(|it| it.to_string()).collect()
 }

@@ -75,6 +75,8 @@ impl Surveyor {
         let mut next_scan = Instant::now() + SCAN_EVERY;
         let mut cni = self.context.networks.cni_changes();
         let mut consul = self.context.consul.attributes.subscribe();
+        let mut vault = self.context.wallets.attributes.subscribe();
+        vault.mark_changed();
         loop {
             let mut scan = None;
             tokio::select! {
@@ -83,6 +85,7 @@ impl Surveyor {
                 Ok(()) = self.host.changed() => {}
                 Ok(()) = self.config.changed() => {}
                 Ok(()) = self.meta.changed() => {}
+                Ok(()) = vault.changed() => {}
                 Ok(()) = cni.changed() => {}
                 Ok(()) = consul.changed() => {}
             }
@@ -118,6 +121,7 @@ impl Surveyor {
         self.context.consul.describe(&mut info);
         let networks = self.context.networks.clone();
         networking::describe(&mut info, blocking(move || networks.modes()).await);
+        info.attributes.extend(self.context.wallets.attributes.borrow().clone());
         let plugins = self.context.networks.plugins().into_iter();
         info.attributes.extend(plugins.map(|(name, release)| (format!("plugins.cni.version.{name}"), release)));
 

@@ -7,6 +7,7 @@ mod install;
 mod memory;
 mod pack;
 mod remove;
+mod socket;
 #[cfg(test)]
 mod tests;
 
@@ -28,6 +29,7 @@ pub use self::install::Destination;
 pub use self::memory::mount_secrets;
 pub use self::pack::{pack, unpack};
 pub use self::remove::remove;
+pub use self::socket::bind;
 use crate::error::{FileError, cannot};
 
 /// The folder that an allocation's tasks share.

@@ -81,7 +81,8 @@ impl Launch {
         };
         let (info, alloc_dir) = (self.context.info(), self.context.alloc_dir(self.alloc.id));
         let around = self.context.surroundings(&info, &alloc_dir, self.network.as_deref());
-        let scope = Scope::new(around, &self.alloc, group, Some(task))?;
+        let granted = self.wallet.as_ref().map(|wallet| wallet.granted()).unwrap_or_default();
+        let scope = Scope::with_credentials(around, &self.alloc, group, Some(task), granted)?;
         let fill_all = |labels: &Labels| -> Result<Labels, InterpolationError> {
             labels.iter().map(|(key, value)| Ok((key.clone(), scope.fill(value)?))).collect()
         };

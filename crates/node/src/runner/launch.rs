@@ -12,6 +12,7 @@ use network::{Attachment, Mode};
 use super::artifacts::ArtifactError;
 use super::{Process, share};
 use crate::context::{Context, blocking};
+use crate::credentials::Wallet;
 use crate::env::{InterpolationError, Scope, cores_of};
 use crate::error::FileError;
 use crate::folders;
@@ -77,6 +78,7 @@ pub struct Launch {
     pub is_first: bool,
     pub progress: Progress,
     pub renderer: Option<Renderer>,
+    pub wallet: Option<Arc<Wallet>>,
 }
 
 impl Launch {
@@ -88,6 +90,7 @@ impl Launch {
             return Err(LaunchError::CannotMount { driver: task.driver.clone(), task: task.name.clone() });
         }
         self.lay_out_files(task).await?;
+        self.get_credentials(group, task).await?;
         if self.is_first && !task.artifacts.is_empty() {
             self.fetch_artifacts(group, task).await?;
         }
@@ -108,6 +111,15 @@ impl Launch {
             tracing::warn!(%error, "cannot clean up after a start that failed");
         }
         Ok(started?)
+    }
+
+    async fn get_credentials(&self, group: &TaskGroup, task: &Task) -> Result<(), LaunchError> {
+        let (info, alloc_dir) = (self.context.info(), self.context.alloc_dir(self.alloc.id));
+        let around = self.context.surroundings(&info, &alloc_dir, self.network.as_deref());
+        let path = |block: &model::Secret| Scope::new(around, &self.alloc, group, Some(task))?.fill(&block.path);
+        let paths = task.secrets.iter().map(path).collect::<Result<Vec<_>, _>>()?;
+        let prepare = self.wallet.as_ref().ok_or(DriverError::Unwanted)?.prepare(task, &paths);
+        Ok(self.progress.unwanted.run_until_cancelled(prepare).await.ok_or(DriverError::Unwanted)??)
     }
 
     /// Returns the variables that they set. If one fails, the runner has been told why.
@@ -158,8 +170,9 @@ impl Launch {
     fn spec(&self, group: &TaskGroup, task: &Task, env: Labels) -> Result<(TaskSpec, Names), LaunchError> {
         let (info, alloc_dir) = (self.context.info(), self.context.alloc_dir(self.alloc.id));
         let network = self.network.as_deref();
-        let mut scope =
-            Scope::new(self.context.surroundings(&info, &alloc_dir, network), &self.alloc, group, Some(task))?;
+        let around = self.context.surroundings(&info, &alloc_dir, network);
+        let granted = self.wallet.as_deref().map(Wallet::hand_over).unwrap_or_default();
+        let mut scope = Scope::with_credentials(around, &self.alloc, group, Some(task), granted)?;
         scope.vars.extend(env);
         let names = Names::new(&scope, group, network)?;
         let limits =

@@ -5,6 +5,7 @@ mod artifacts;
 mod catalog;
 mod checks;
 mod consul;
+mod credentials;
 mod handle;
 mod launch;
 mod progress;
@@ -38,6 +39,7 @@ use self::tasks::Run;
 use self::templates::Followers;
 use self::tether::{Tether, Tethered};
 use crate::context::{Context, now};
+use crate::credentials::Keeper;
 use crate::error::FileError;
 use crate::life::{Clock, Facts, Life, TaskLife, event};
 use crate::store::Record;
@@ -63,6 +65,7 @@ struct Runner {
     catalog: Catalog,
     enlistment: Enlistment,
     followers: Followers,
+    keepers: BTreeMap<String, Keeper>,
     reported: Option<Arc<Report>>,
     /// Until the servers have stored `reported`.
     receipt: Option<oneshot::Receiver<()>>,
@@ -114,6 +117,7 @@ fn spawn(context: &Arc<Context>, alloc: Arc<Allocation>, life: Life, saved: Opti
         runs: BTreeMap::new(),
         enlistment: Enlistment::new(&context.consul),
         followers: Followers::default(),
+        keepers: BTreeMap::new(),
         reported: None,
         receipt: None,
         restarters: Vec::new(),
@@ -168,6 +172,7 @@ impl Runner {
         }
         self.restart_for_checks();
         self.hear_consul();
+        self.hear_wallets();
         let splay_end = self.hear_templates();
         self.monitor_checks();
 
@@ -193,6 +198,7 @@ impl Runner {
         self.monitor_checks();
         self.seek_admission();
         self.tend_network();
+        self.keep_wallets();
         self.follow_templates();
         wake.into_iter().chain(splay_end).min()
     }

@@ -5,6 +5,7 @@ use futures_util::future::select_all;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
+use super::credentials::concealed;
 use super::{Run, Runner};
 use crate::context::now;
 use crate::life::event;
@@ -37,7 +38,7 @@ pub async fn next<'a>(runs: impl Iterator<Item = (&'a String, &'a mut Run)>) -> 
 impl Runner {
     pub(super) fn driver_said(&mut self, name: &str, message: &str) {
         if let Some(task) = self.life.tasks.get_mut(name) {
-            task.record(event::keyed("Driver", "driver_message", message, now()));
+            task.record(concealed(self.keepers.get(name), event::keyed("Driver", "driver_message", message, now())));
         }
     }
 

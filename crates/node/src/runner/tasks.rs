@@ -6,6 +6,7 @@ use drivers::{DriverError, Exit, Outcome};
 use futures_util::FutureExt;
 use model::Task;
 
+use super::credentials::concealed;
 use super::launch::{Launch, LaunchError};
 use super::progress::{self, Launching};
 use super::{Done, Process, Runner};
@@ -104,8 +105,9 @@ impl Runner {
         }
         let (progress, launching) = progress::channel();
         let (context, alloc, network) = (self.context.clone(), self.alloc.clone(), self.tether.attachment.clone());
-        let renderer = self.renderer(spec);
-        let launch = Launch { context, alloc, network, task: spec.name.clone(), run, is_first, progress, renderer };
+        let (renderer, wallet) = (self.renderer(spec), self.wallet(&spec.name));
+        let launch =
+            Launch { context, alloc, network, task: spec.name.clone(), run, is_first, progress, renderer, wallet };
         let unattached =
             self.lacks_network().then(|| LaunchError::Network(self.tether.failure.clone().unwrap_or_default()));
         let unrecorded = self.unsaved.as_ref().map(|error| LaunchError::Unrecorded(error.to_string()));
@@ -138,12 +140,9 @@ impl Runner {
             }
             Err(LaunchError::Driver(DriverError::Unwanted)) => task.vanished(),
             Err(error) => {
-                tracing::warn!(alloc = %self.alloc.id.short(), task = name, %error, "cannot start a task");
-                task.failed_to_start(
-                    error.event(now()),
-                    error.is_recoverable().then_some(&spec.restart),
-                    rand::random(),
-                );
+                let event = concealed(self.keepers.get(name), error.event(now()));
+                tracing::warn!(alloc = %self.alloc.id.short(), task = name, error = %event.message, "cannot start a task");
+                task.failed_to_start(event, error.is_recoverable().then_some(&spec.restart), rand::random());
             }
         }
     }

@@ -22,7 +22,7 @@ pub struct Followers {
 impl Runner {
     fn subject(&self, spec: &Task) -> Subject {
         let (context, alloc, network) = (self.context.clone(), self.alloc.clone(), self.tether.attachment.clone());
-        Subject { context, alloc, network, task: spec.name.clone() }
+        Subject { context, alloc, network, task: spec.name.clone(), wallet: self.wallet(&spec.name) }
     }
 
     pub(super) fn renderer(&self, spec: &Task) -> Option<Renderer> {

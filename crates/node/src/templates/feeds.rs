@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use template::{Answer, Query};
 use tokio::sync::{Semaphore, watch};
 
-use super::{Subject, TemplateError, queries};
+use super::{Subject, TemplateError, queries, vault};
 use crate::context::Context;
 
 /// Each takes a stream on the connection to the servers, which must keep room for heartbeats and logs.
@@ -46,7 +46,10 @@ impl Default for Feeds {
 
 /// The feed ends when its last receiver is dropped. A new receiver has seen nothing yet.
 pub(super) fn subscribe(subject: &Subject, query: &Query) -> Result<watch::Receiver<Fed>, TemplateError> {
-    let Subject { context, alloc, task, .. } = subject;
+    let Subject { context, alloc, task, wallet, .. } = subject;
+    if let Some(feed) = wallet.as_ref().and_then(|wallet| vault::subscribe(wallet, query)) {
+        return Ok(feed);
+    }
     let reads_variables = match query {
         Query::Consul(query) => context.consul.builtin && query.topic.is_of_keys(),
         _ => matches!(query, Query::Variable { .. } | Query::Variables { .. }),

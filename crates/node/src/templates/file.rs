@@ -9,8 +9,9 @@ use model::{Labels, Task, TaskEvent};
 use sha2::{Digest, Sha256};
 use template::{Answer, MAX_TEMPLATE_BYTES, MAX_VALUE_BYTES, Options, Outcome, Query, Source, Template, env_file};
 
-use super::{Subject, TemplateError};
+use super::{Subject, TemplateError, vault};
 use crate::context::now;
+use crate::credentials::Wallet;
 use crate::env::Scope;
 use crate::error::FileError;
 use crate::folders::{Access, Confined};
@@ -47,11 +48,13 @@ fn with_view<T>(
     answers: &Answers,
     work: impl FnOnce(&View) -> Result<T, TemplateError>,
 ) -> Result<T, TemplateError> {
-    let Subject { context, alloc, network, task } = subject;
+    let Subject { context, alloc, network, task, wallet } = subject;
     let found = alloc.task_group().and_then(|group| Some((group, group.task(task)?)));
     let (group, task) = found.ok_or(TemplateError::NoSuchTask)?;
     let (info, alloc_dir) = (context.info(), context.alloc_dir(alloc.id));
-    let scope = Scope::new(context.surroundings(&info, &alloc_dir, network.as_deref()), alloc, group, Some(task))?;
+    let around = context.surroundings(&info, &alloc_dir, network.as_deref());
+    let granted = wallet.as_deref().map(Wallet::granted).unwrap_or_default();
+    let scope = Scope::with_credentials(around, alloc, group, Some(task), granted)?;
     work(&View { scope, alloc_dir: &alloc_dir, task, answers })
 }
 
@@ -131,7 +134,9 @@ impl File {
                 Options { error_on_missing_key: self.spec.error_on_missing_key, denylist: &config.template_denylist };
             let rendering = self.parse(view)?.render(view, options);
             let result = match (rendering.outcome, before) {
-                (Outcome::Failed(error), _) => return Err(error.into()),
+                (Outcome::Failed(error), _) => {
+                    return Err(TemplateError::Rendering(vault::conceal(&error.to_string(), answers)));
+                }
                 (Outcome::Waiting(missing), _) => Err(missing),
                 (Outcome::Done { inputs, .. }, Some(before)) if inputs == before.inputs => Ok(before),
                 (Outcome::Done { content, inputs }, _) => {

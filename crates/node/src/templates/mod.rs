@@ -8,6 +8,7 @@ mod feeds;
 mod file;
 mod follower;
 mod queries;
+mod vault;
 
 use std::sync::Arc;
 
@@ -19,6 +20,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 pub use self::feeds::Feeds;
 use crate::context::Context;
+use crate::credentials::Wallet;
 use crate::env::InterpolationError;
 use crate::error::FileError;
 use crate::life::Rendered;
@@ -27,6 +29,9 @@ use crate::life::Rendered;
 pub enum TemplateError {
     #[error(transparent)]
     Template(#[from] template::Error),
+    /// With secrets taken out of the message.
+    #[error("{0}")]
+    Rendering(String),
     #[error("cannot read it as environment variables: {0}")]
     Env(#[from] template::env_file::Error),
     #[error("its source is not UTF-8 text")]
@@ -50,6 +55,7 @@ pub struct Subject {
     pub alloc: Arc<Allocation>,
     pub network: Option<Arc<Attachment>>,
     pub task: String,
+    pub wallet: Option<Arc<Wallet>>,
 }
 
 #[derive(Default)]

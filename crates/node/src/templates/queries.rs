@@ -38,7 +38,7 @@ fn question(Key { namespace, reader, query }: &Key) -> Result<Question, String> 
         Query::Variable { path, namespace } => Ok(Question::Variable(reader(namespace)?, path.clone())),
         Query::Variables { prefix, namespace } => Ok(Question::Variables(reader(namespace)?, prefix.clone())),
         Query::Consul(query) => Ok(Question::Consul(query.clone())),
-        Query::Vault { .. } => Err("Berth does not read from Vault; use nomadVar".to_owned()),
+        Query::Vault { .. } => Err("the task has no vault block, or its client has no Vault".to_owned()),
     }
 }
 

@@ -141,6 +141,10 @@ impl Refusal {
                  set consul {{ builtin = true }} on the client to run it unchanged on Berth's catalog, or start a \
                  Consul agent there, or set provider = \"nomad\" in the service"
             ),
+            Self::Feature(Feature::Vault) => format!(
+                "the job has a vault block, but Vault is not enabled on {on}; set enabled and address in the client's \
+                 vault block"
+            ),
             Self::Feature(feature) => {
                 format!("the job uses {feature}, which is not supported on {on}; remove it from the job")
             }

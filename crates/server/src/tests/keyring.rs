@@ -72,7 +72,9 @@ async fn only_declared_identities_are_signed_and_they_count_while_the_allocation
     let server = start_in_memory(settings).await;
     let client = server.local_client();
     for node in [1, 2] {
-        client.call(&registration(node)).await.unwrap().unwrap();
+        let mut register = registration(node);
+        register.info.features.insert(Feature::Vault.to_string());
+        client.call(&register).await.unwrap().unwrap();
     }
     let mut spec = job(1);
     let (task, audience) = (&mut spec.groups[0].tasks[0], vec![CLUSTER_AUDIENCE.into()]);

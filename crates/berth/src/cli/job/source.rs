@@ -51,7 +51,8 @@ pub struct JobFile {
     policy_override: bool,
     #[arg(long, hide = true)]
     consul_namespace: Option<String>,
-    #[arg(long, hide = true)]
+    /// The Vault namespace of tasks that name none
+    #[arg(long, value_name = "NAME")]
     vault_namespace: Option<String>,
     /// A jobspec in HCL or JSON, or - for standard input
     pub path: PathBuf,
@@ -72,7 +73,8 @@ impl JobFile {
     /// A request that holds the valid job and its source, and the way to the job's namespace and region.
     pub fn request(&self, api: &Api) -> Result<(JobRequest, Api)> {
         let (source, inputs) = self.open()?;
-        let job = with_warnings(jobspec::check_with(&source, &inputs, problems_anywhere)?);
+        let mut job = with_warnings(jobspec::check_with(&source, &inputs, problems_anywhere)?);
+        job.vault_namespace = self.vault_namespace.clone().or(job.vault_namespace);
         let mut api = api.clone();
         // As in Nomad, what the job says wins over the flags.
         let named = |name: &Option<String>| name.clone().filter(|name| !name.is_empty());
@@ -85,7 +87,6 @@ impl JobFile {
     fn open(&self) -> Result<(Arc<Source>, Inputs)> {
         refuse(self.policy_override, "-policy-override", "Berth has no Sentinel policies")?;
         refuse(self.consul_namespace.is_some(), "-consul-namespace", "Berth has no Consul namespaces")?;
-        refuse(self.vault_namespace.is_some(), "-vault-namespace", "Berth has no Vault namespaces")?;
         Ok((read(&self.path)?, self.variables.inputs()?))
     }
 }

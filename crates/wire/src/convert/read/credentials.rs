@@ -41,7 +41,7 @@ pub fn vault(block: wire::Vault, at: &Place) -> Vault {
     }
 }
 
-pub fn secrets(blocks: Vec<wire::Secret>, at: &Place) -> Vec<Secret> {
+pub fn secrets(blocks: Vec<wire::Secret>, has_vault: bool, at: &Place) -> Vec<Secret> {
     for (index, _) in first_repeats(blocks.iter().map(|secret| &secret.name)) {
         at.item("Secrets", index).invalid("Name", format_args!("Duplicate secret {:?} found", blocks[index].name));
     }
@@ -54,6 +54,7 @@ pub fn secrets(blocks: Vec<wire::Secret>, at: &Place) -> Vec<Secret> {
         at.invalid_if(built_in && !env.is_empty(), "Env", format_args!("{provider} provider cannot use the env block"));
         let plugin = format_args!("a secret provider plugin ({provider:?})");
         at.unsupported_if(!built_in && !provider.is_empty(), "Provider", plugin);
+        at.invalid_if(provider == "vault" && !has_vault, "Provider", "the vault provider needs a vault block");
         let option = if provider == "vault" { "engine" } else { "namespace" };
         let has_others = built_in && config.iter().any(|(key, value)| key != option || !value.is_string());
         at.invalid_if(has_others, "Config", format_args!("the {provider} provider takes only the text {option:?}"));

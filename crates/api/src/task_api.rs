@@ -9,6 +9,7 @@ use tokio::task::JoinSet;
 use tower::ServiceExt;
 
 use crate::Api;
+use crate::limits::Paced;
 use crate::serve::speak;
 
 impl Api {
@@ -19,16 +20,14 @@ impl Api {
         let mut connections = JoinSet::new();
         loop {
             tokio::select! {
-                Some(connection) = node.accept_task() => drop(connections.spawn(converse(connection, router.clone()))),
+                Some(TaskConnection { stream, seat }) = node.accept_task() => {
+                    connections.spawn(speak(Paced::new(stream, seat), router.clone()));
+                }
                 Some(_) = connections.join_next() => {}
                 else => break,
             }
         }
     }
-}
-
-async fn converse(TaskConnection { stream, seat: _seat }: TaskConnection, router: axum::Router) {
-    speak(stream, router).await;
 }
 
 async fn pass(inner: axum::Router, node: Node, request: Request) -> Response {

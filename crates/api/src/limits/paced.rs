@@ -8,19 +8,17 @@ use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::time::{Sleep, sleep};
 
-use super::Seat;
-
 const STALL_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// It holds the seat, since it outlives the HTTP connection when that becomes a WebSocket.
-pub struct Paced<S> {
+pub struct Paced<S, Seat> {
     stream: S,
     patience: Duration,
     stalled: Option<Pin<Box<Sleep>>>,
     _seat: Seat,
 }
 
-impl<S: Unpin> Paced<S> {
+impl<S: Unpin, Seat> Paced<S, Seat> {
     pub fn new(stream: S, seat: Seat) -> Self {
         Self { stream, patience: STALL_TIMEOUT, stalled: None, _seat: seat }
     }
@@ -39,13 +37,13 @@ impl<S: Unpin> Paced<S> {
     }
 }
 
-impl<S: AsyncRead + Unpin> AsyncRead for Paced<S> {
+impl<S: AsyncRead + Unpin, Seat: Unpin> AsyncRead for Paced<S, Seat> {
     fn poll_read(self: Pin<&mut Self>, context: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
         Pin::new(&mut self.get_mut().stream).poll_read(context, buffer)
     }
 }
 
-impl<S: AsyncWrite + Unpin> AsyncWrite for Paced<S> {
+impl<S: AsyncWrite + Unpin, Seat: Unpin> AsyncWrite for Paced<S, Seat> {
     fn poll_write(self: Pin<&mut Self>, context: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
         self.get_mut().send(context, |stream, context| stream.poll_write(context, bytes))
     }

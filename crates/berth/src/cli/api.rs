@@ -17,6 +17,8 @@ use super::layout::clean_lines;
 const ANSWER_TIMEOUT: Duration = Duration::from_mins(2);
 const MAX_ANSWER_BYTES: usize = 1 << 30;
 const MAX_REFUSAL_BYTES: usize = 1 << 20;
+/// For the Task API.
+const SOCKET_SCHEME: &str = "unix://";
 /// The least time between two looks at something that keeps changing.
 const PACE: Duration = Duration::from_millis(50);
 
@@ -76,7 +78,10 @@ impl Api {
     ) -> Result<Self> {
         // Files that the environment names need not be there for an address that does not use them.
         let is_secure = base_url(&address).is_ok_and(|url| url.scheme() == "https");
-        let http = if is_secure { trust } else { tls::Outbound::default() }.http()?;
+        let mut http = if is_secure { trust } else { tls::Outbound::default() }.http()?;
+        if let Some(socket) = address.strip_prefix(SOCKET_SCHEME) {
+            http = http.unix_socket(std::path::PathBuf::from(socket));
+        }
         Ok(Self { http: http.build()?, address, namespace, region, token })
     }
 
@@ -114,7 +119,8 @@ impl Api {
 
     /// The address without any password.
     fn name(&self) -> String {
-        base_url(&self.address).map_or_else(|_| self.address.clone(), |url| url.origin().ascii_serialization())
+        let url = base_url(&self.address).ok().filter(|_| !self.address.starts_with(SOCKET_SCHEME));
+        url.map_or_else(|| self.address.clone(), |url| url.origin().ascii_serialization())
     }
 
     /// The next piece of a body.
@@ -246,11 +252,12 @@ fn root_cause(error: reqwest::Error) -> String {
 }
 
 fn base_url(address: &str) -> Result<Url> {
+    let address = if address.starts_with(SOCKET_SCHEME) { "localhost" } else { address };
     let whole = if address.contains("://") { address.to_owned() } else { format!("http://{address}") };
     let url = Url::parse(&whole).with_context(|| format!("the agent's address {address:?} is not a URL"))?;
     match url.scheme() {
         "http" | "https" => Ok(url),
-        _ => bail!("the address {address:?} is not supported: it must start with http:// or https://"),
+        _ => bail!("the address {address:?} is not supported: it must start with http://, https:// or unix://"),
     }
 }
 

@@ -37,7 +37,7 @@ fn a_task_knows_who_and_where_it_is() {
     let expected = "ALLOC_DIR=/a/alloc ALLOC_ID=abcd0001-0000-0000-0000-000000000000 ALLOC_INDEX=2 ALLOC_NAME=web.g[2]
         CPU_CORES=0-1,3 CPU_LIMIT=6000 DC=dc1 GROUP_NAME=g JOB_ID=web JOB_NAME=web JOB_PARENT_ID=launcher
         MEMORY_LIMIT=64 MEMORY_MAX_LIMIT=128 NAMESPACE=default REGION=global SECRETS_DIR=/a/t/secrets
-        SHORT_ALLOC_ID=abcd0001 TASK_DIR=/a/t/local TASK_NAME=t PATH=/bin";
+        SHORT_ALLOC_ID=abcd0001 TASK_DIR=/a/t/local TASK_NAME=t UNIX_ADDR=unix:///a/t/secrets/api.sock PATH=/bin";
     check(&alloc, &[""], expected);
 }
 
@@ -59,6 +59,17 @@ fn ports() {
         HOST_PORT_six=3000 IP_six=fd00::5 IPv6_six=fd00::5 PORT_six=80";
     check(&alloc, &["_six"], expected);
     check(&alloc, &["NOMAD_PORT_old", "NOMAD_PORT_sibling"], "PORT_old=4000 PORT_sibling_old=5000");
+}
+
+#[test]
+fn env_can_name_a_secret_and_meta_cannot() {
+    let env = labels(&[("OWN", "${secret.db.password} ${VAULT_TOKEN}"), ("GIVEN", "${NOMAD_META_given}")]);
+    let alloc = of_task(Task { env, meta: labels(&[("given", "${secret.db.password} ${VAULT_TOKEN}")]), ..task("t") });
+    let granted = Granted { env: labels(&[("VAULT_TOKEN", "token")]), secrets: labels(&[("db.password", "word")]) };
+    let (node, host, group) = (node_info(), Labels::new(), alloc.task_group().unwrap());
+    let around = Surroundings { node: &node, region: "global", host: &host, alloc_dir: Path::new("/a"), network: None };
+    let vars = Scope::with_credentials(around, &alloc, group, group.tasks.first(), granted).unwrap().vars;
+    assert_eq!([&vars["OWN"], &vars["GIVEN"]], ["word token", "${secret.db.password} ${VAULT_TOKEN}"]);
 }
 
 #[test]

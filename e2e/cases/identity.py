@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import Any
 
 from common import Agent, Host, Lab, case, main, mentions, until
-from templates import folder, state, submit, task, tells, template
 
 import components  # isort: skip (common puts the lab on the path)
 
@@ -32,12 +31,24 @@ def cluster(lab: Lab, server_block: str = "", extra: str = "") -> tuple[Agent, A
     return server, client
 
 
+def template(destination: str, data: str, **fields: Any) -> dict[str, Any]:
+    return {"DestPath": destination, "EmbeddedTmpl": data, "Splay": 0, **fields}
+
+
 class Task:
     """The only task of a job, as its files and events show it."""
 
     def __init__(self, server: Agent, client: Agent, name: str, *templates: dict[str, Any], **fields: Any) -> None:
-        self.server, self.alloc = server, submit(server, name, task("t", SCRIPT, *templates, **fields))[0]
-        self.folder = folder(client, self.alloc) / "t"
+        task = {"Name": "t", "Driver": "raw_exec", "Config": {"command": "/bin/sh", "args": ["-c", SCRIPT]},
+                "Resources": {"CPU": 10, "MemoryMB": 16}, "Templates": templates, **fields}
+        group = {"Name": "g", "Tasks": [task], "ReschedulePolicy": {"Attempts": 0, "Unlimited": False}}
+        server.api("/v1/jobs", {"Job": {"ID": name, "TaskGroups": [group]}})
+        self.server = server
+        self.alloc = until("allocation", lambda: server.api(f"/v1/job/{name}/allocations"))[0]["ID"]
+        self.folder = client.folder / "data/alloc" / self.alloc / "t"
+
+    def state(self) -> dict[str, Any]:
+        return dict((self.server.api(f"/v1/allocation/{self.alloc}")["TaskStates"] or {}).get("t", {}))
 
     def read(self, path: str) -> str:
         return until(path, (self.folder / path).read_text)
@@ -49,7 +60,12 @@ class Task:
         return dict(re.findall(r"(?m)^(\w+)=(.*)$", self.read("local/env")))
 
     def tells(self, *words: str) -> None:
-        tells(self.server, self.alloc, *words)
+        def events() -> str:
+            return "\n".join(event["DisplayMessage"] for event in self.state().get("Events", []))
+
+        with contextlib.suppress(AssertionError):
+            until("event", lambda: all(word in events() for word in words))
+        mentions(events(), *words)
 
     def ask(self, path: str, **headers: str) -> int:
         """The status that the Task API gives."""
@@ -111,7 +127,8 @@ def identities_outlast_rotation_restarts_and_outages(lab: Lab) -> None:
 
     tries = [None, "guess", cloud(), token]
     assert [web.ask("/v1/services", **({"X-Nomad-Token": it} if it else {})) for it in tries] == [401, 403, 403, 200]
-    mentions(client.cli("var", "list", f"-address={web.env()['NOMAD_UNIX_ADDR']}", f"-token={token}").stdout, "jobs/web")
+    inside = [f"-address={web.env()['NOMAD_UNIX_ADDR']}", f"-token={token}"]
+    mentions(client.cli("var", "list", *inside).stdout, "nomad/jobs/web")
 
     mentions(keyring(client, "rotate"), "-now", "-prepublish")
     mentions(keyring(client, "rotate", "-prepublish", "1h"), "prepublished")
@@ -142,6 +159,39 @@ def identities_outlast_rotation_restarts_and_outages(lab: Lab) -> None:
     mentions(keyring(client, "remove", first[:8]), f"Removed encryption key {first}")
     assert server.api("/v1/var/nomad/jobs/web")["Items"] == {"password": "hunter2-variable"}
     keeps_quiet([server, client], [token, stale, "hunter2"])
+
+
+@case
+def with_acls_a_task_reads_only_its_own_variables(lab: Lab) -> None:
+    acls = "acl {\n enabled = true\n}"
+    server = lab.agent(lab.host("s"), f"server {{\n enabled = true\n bootstrap_expect = 1\n}}\n{acls}")
+    client = lab.client(lab.host("c"), server, extra=acls)
+    root = until("bootstrap", lambda: server.api("/v1/acl/bootstrap", {}))["SecretID"]
+
+    def allow(name: str, path: str, capability: str, *flags: str, more: str = "") -> None:
+        variables = f'variables {{\n path "{path}" {{\n capabilities = ["{capability}"]\n}}\n}}'
+        rules = f'namespace "default" {{\n{more}\n{variables}\n}}'
+        done = server.cli("acl", "policy", "apply", f"-token={root}", *flags, name, "-", stdin=rules)
+        assert done.returncode == 0, done.stderr
+
+    # So that the lab's calls need no token.
+    allow("anonymous", "*", "write", more='capabilities = ["submit-job", "read-job"]')
+    own, others = ["nomad/jobs/web", "nomad/jobs/web/g/t"], ["nomad/jobs/db", "nomad/jobs/web/g/sibling", "shared"]
+    for path in own + others:
+        server.api(f"/v1/var/{path}", {"Items": {"v": path}})
+
+    def value(path: str) -> str:
+        return f'{{{{ (nomadVar "{path}").v }}}}'
+
+    web = Task(server, client, "web", template("local/own", " ".join(map(value, own))), Identity={"Env": True})
+    greedy = Task(server, client, "greedy", template("local/shared", value("shared")))
+    assert web.read("local/own").split() == own
+    token = {"X-Nomad-Token": web.env()["NOMAD_TOKEN"]}
+    assert [web.ask(f"/v1/var/{path}", **token) for path in own + others] == [200, 200, 403, 403, 403]
+    assert [web.ask("/v1/jobs", **{"X-Nomad-Token": it}) for it in ("", "guess", root)] == [401, 403, 200]
+    greedy.tells('nomadVar "shared"', "Permission denied")
+    allow("sharing", "shared", "read", "-namespace=default", "-job=greedy")
+    assert greedy.read("local/shared") == "shared"
 
 
 def with_vault(lab: Lab, host: Host, write: Callable[..., str], **role: str) -> tuple[Agent, Agent]:
@@ -212,7 +262,7 @@ def vault_gives_secrets_and_refusals_name_none(lab: Lab) -> None:
     closed.tells('secret "secret/data/closed"', "permission denied", 'secret "secret/data/later" (no secret exists')
     blockless.tells("no vault block")
     quoting.tells("Template failed", "***")
-    assert state(server, stranger.alloc)["State"] == "pending"
+    assert stranger.state()["State"] == "pending"
     write("secret/data/later", data={"a": "b"})
     write("sys/policies/acl/web", policy='path "*" { capabilities = ["create", "read", "update", "list"] }')
     assert "VAULT_TOKEN" not in closed.env() and os.listdir(closed.folder / "secrets") == ["api.sock"]
@@ -259,7 +309,7 @@ def vault_tokens_are_renewed_and_an_outage_stops_nothing(lab: Lab) -> None:
     # The token expires meanwhile, so that only a login can help.
     web.tells("failed to renew the token", "failed to derive vault token")
     assert not is_up() and "Vault is sealed" in json.dumps(client.api("/v1/agent/self"))
-    assert (state(server, web.alloc)["State"], web.count("runs")) == ("running", 1)
+    assert (web.state()["State"], web.count("runs")) == ("running", 1)
     assert web.read("local/password") == "hunter2"
 
     log = next(Path(lab.folder).glob("v-vault/*.log")).read_text()

@@ -1,7 +1,7 @@
 //! The API as tasks reach it, through the socket in their `secrets` folder. It needs a token even with ACLs off.
 
 use axum::extract::Request;
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use model::calls::Denied;
 use node::{Node, TaskConnection};
@@ -9,6 +9,7 @@ use tokio::task::JoinSet;
 use tower::ServiceExt;
 
 use crate::Api;
+use crate::access::secret_in;
 use crate::limits::Paced;
 use crate::serve::speak;
 
@@ -16,7 +17,8 @@ impl Api {
     /// Serves until the future is dropped, which ends its connections too.
     pub async fn serve_tasks(self, node: Node) {
         let (inner, judge) = (self.router(), node.clone());
-        let router = axum::Router::new().fallback(move |request| pass(inner.clone(), judge.clone(), request));
+        let router =
+            axum::Router::new().fallback(move |request| pass(self.clone(), inner.clone(), judge.clone(), request));
         let mut connections = JoinSet::new();
         loop {
             tokio::select! {
@@ -30,20 +32,20 @@ impl Api {
     }
 }
 
-async fn pass(inner: axum::Router, node: Node, request: Request) -> Response {
-    let Some(token) = token(request.headers()) else {
-        return (StatusCode::UNAUTHORIZED, "Unauthorized").into_response();
+async fn pass(api: Api, inner: axum::Router, node: Node, request: Request) -> Response {
+    let secret = secret_in(request.headers());
+    let refusal = match secret.0.as_str() {
+        "" => Some((StatusCode::UNAUTHORIZED, "Unauthorized".to_owned())),
+        // Not through the gate's cache, so that an identity ends with its allocation.
+        token if server::is_identity(token) => node.check_identity(token).await.err().map(|denied| match denied {
+            Denied::Invalid(why) => (StatusCode::FORBIDDEN, format!("Permission denied: {why}")),
+            other => (StatusCode::SERVICE_UNAVAILABLE, other.to_string()),
+        }),
+        token if api.knows_token(token).await => None,
+        _ => Some((StatusCode::FORBIDDEN, "Permission denied".to_owned())),
     };
-    match node.check_identity(&token).await {
-        Ok(_) => inner.oneshot(request).await.into_response(),
-        Err(Denied::Invalid(why)) => (StatusCode::FORBIDDEN, format!("Permission denied: {why}")).into_response(),
-        Err(error) => (StatusCode::SERVICE_UNAVAILABLE, error.to_string()).into_response(),
+    match refusal {
+        Some(refusal) => refusal.into_response(),
+        None => inner.oneshot(request).await.into_response(),
     }
-}
-
-fn token(headers: &HeaderMap) -> Option<String> {
-    let text = |name: &str| Some(headers.get(name)?.to_str().ok()?.trim()).filter(|text| !text.is_empty());
-    let bearer =
-        || text(header::AUTHORIZATION.as_str())?.split_once(' ').filter(|it| it.0.eq_ignore_ascii_case("bearer"));
-    text("x-nomad-token").or_else(|| Some(bearer()?.1.trim())).map(str::to_owned)
 }

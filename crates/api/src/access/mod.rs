@@ -51,7 +51,7 @@ pub async fn admit(call: &Call, rule: Rule, head: &mut Parts) -> Result<Option<P
     Ok(Some(pass))
 }
 
-fn secret_in(headers: &HeaderMap) -> TokenSecret {
+pub fn secret_in(headers: &HeaderMap) -> TokenSecret {
     let text = |name: &str| headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).trim().to_owned());
     let bearer = || {
         let value = text(header::AUTHORIZATION.as_str())?;

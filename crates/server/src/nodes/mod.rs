@@ -24,7 +24,7 @@ use state::{Command, Rejection, State};
 use self::leases::Leases;
 pub(crate) use self::reports::ReportQueue;
 use crate::Error;
-use crate::access::resolve;
+use crate::access::{Access, resolve};
 use crate::feed::Feed;
 use crate::identity::Issuer;
 use crate::raft::Consensus;
@@ -37,6 +37,7 @@ pub(crate) struct Nodes {
     feed: Arc<Feed>,
     reports: ReportQueue,
     issuer: Issuer,
+    access: Access,
     /// Only while this server leads.
     leases: Mutex<Option<Leases>>,
     region: String,
@@ -50,7 +51,8 @@ impl Nodes {
         reports: ReportQueue,
         issuer: Issuer,
     ) -> Self {
-        Self { consensus, feed, reports, issuer, leases: Mutex::default(), region: agent.region.clone() }
+        let access = Access::new(&agent.acl);
+        Self { consensus, feed, reports, issuer, access, leases: Mutex::default(), region: agent.region.clone() }
     }
 
     pub(crate) fn routes(self: &Arc<Self>) -> rpc::Routes {

@@ -248,7 +248,7 @@ def vault_gives_secrets_and_refusals_name_none(lab: Lab) -> None:
         Secrets=[{"Name": "db", "Provider": "vault", "Path": "secret/data/app/db", "Config": {"engine": "kv_v2"}}])
     stranger = Task(server, client, "stranger", Vault={})
     closed = Task(server, client, "web-closed", template("local/a", reading('"secret/data/closed"', ".Data")),
-                  template("local/b", reading('"secret/data/later"', ".Data")),
+                  template("local/b", reading('"secret/data/app/later"', ".Data")),
                   Vault={"Env": False, "DisableFile": True})
     blockless = Task(server, client, "web-blockless", template("local/a", reading('"secret/app/db"', ".Data")))
     quoting = Task(server, client, "web-quoting", template("local/a", reading('"old/db"', "file .Data.password")),
@@ -259,11 +259,11 @@ def vault_gives_secrets_and_refusals_name_none(lab: Lab) -> None:
     assert web.read("local/shapes").split("\n") == list(shapes.values())
     mentions(web.read("local/pair"), "END CERTIFICATE-----\n-----BEGIN EC PRIVATE KEY")
     stranger.tells("failed to derive vault token", "400", "claim")
-    closed.tells('secret "secret/data/closed"', "permission denied", 'secret "secret/data/later" (no secret exists')
+    closed.tells('secret "secret/data/closed"', "permission denied", 'app/later" (no secret exists')
     blockless.tells("no vault block")
     quoting.tells("Template failed", "***")
     assert stranger.state()["State"] == "pending"
-    write("secret/data/later", data={"a": "b"})
+    write("secret/data/app/later", data={"a": "b"})
     write("sys/policies/acl/web", policy='path "*" { capabilities = ["create", "read", "update", "list"] }')
     assert "VAULT_TOKEN" not in closed.env() and os.listdir(closed.folder / "secrets") == ["api.sock"]
     assert server.api(f"/v1/node/{server.api('/v1/nodes')[0]['ID']}")["Attributes"]["vault.version"] == "2.0.1"

@@ -66,7 +66,7 @@ async fn respond(route: &Route, call: Call, head: Parts, hop: Option<Hop>) -> Re
     if let Some(hop) = hop {
         return hop.send(&call, head).await;
     }
-    let mut response = route.handler.handle(call.clone()).await.into_response();
+    let mut response = route.handler.handle(call.clone()).await.map_err(|error| call.discreet(error)).into_response();
     call.add_index_headers(response.headers_mut());
     Ok(response)
 }

@@ -3,6 +3,7 @@
 #[macro_use]
 mod layout;
 
+mod acl;
 mod alloc;
 mod api;
 mod cluster;
@@ -71,6 +72,8 @@ commands! {
     Var(Family<var::Command>),
     /// Manage namespaces
     Namespace(Family<namespace::Command>),
+    /// Manage policies, roles and tokens
+    Acl(Family<acl::Command>),
     /// List, join and remove servers
     Server(Family<server::Command>),
     /// Do the cluster's housekeeping now

@@ -34,6 +34,7 @@ const SERVER_RECHECK: Duration = Duration::from_secs(30);
 pub struct LastWords(pub fn(&Error) -> Vec<u8>);
 
 /// A request that was let in because of its token.
+#[derive(Clone)]
 pub struct Pass {
     call: Call,
     rule: Rule,
@@ -77,6 +78,10 @@ fn is_successor(call: &Call, head: &mut Parts) -> bool {
 impl Pass {
     /// Ends a blocking query or a stream once the token no longer allows it.
     pub async fn oversee(self, answer: impl Future<Output = Reply>) -> Reply {
+        // A client that stops reading must not be able to go on typing.
+        if let Some(input) = self.call.take_stream() {
+            *self.call.stream.lock() = Some(self.clone().oversee_body(input, None));
+        }
         let response = match self.call.query.text("index") {
             None => answer.await?,
             Some(_) => tokio::select! {
@@ -85,27 +90,28 @@ impl Pass {
                 reply = answer => reply?,
             },
         };
-        Ok(if response.body().size_hint().exact().is_some() { response } else { self.oversee_stream(response) })
+        if response.body().size_hint().exact().is_some() {
+            return Ok(response);
+        }
+        let last_words = response.extensions().get::<LastWords>().copied();
+        Ok(response.map(|body| self.oversee_body(body, last_words)))
     }
 
-    fn oversee_stream(self, response: Response) -> Response {
-        let last_words = response.extensions().get::<LastWords>().copied();
+    fn oversee_body(self, body: Body, last_words: Option<LastWords>) -> Body {
         let lapse = Box::pin(async move { self.lapse().await });
-        response.map(|body| {
-            Body::from_stream(stream::unfold(Some((body.into_data_stream(), lapse)), move |going| async move {
-                let (mut pieces, mut lapse) = going?;
-                let next = tokio::select! {
-                    biased;
-                    error = &mut lapse => Err(error),
-                    piece = pieces.next() => Ok(piece?),
-                };
-                Some(match (next, last_words) {
-                    (Ok(piece), _) => (piece, Some((pieces, lapse))),
-                    (Err(error), Some(LastWords(say))) => (Ok(Bytes::from(say(&error))), None),
-                    (Err(error), None) => (Err(axum::Error::new(error)), None),
-                })
-            }))
-        })
+        Body::from_stream(stream::unfold(Some((body.into_data_stream(), lapse)), move |going| async move {
+            let (mut pieces, mut lapse) = going?;
+            let next = tokio::select! {
+                biased;
+                error = &mut lapse => Err(error),
+                piece = pieces.next() => Ok(piece?),
+            };
+            Some(match (next, last_words) {
+                (Ok(piece), _) => (piece, Some((pieces, lapse))),
+                (Err(error), Some(LastWords(say))) => (Ok(Bytes::from(say(&error))), None),
+                (Err(error), None) => (Err(axum::Error::new(error)), None),
+            })
+        }))
     }
 
     async fn judge(&self) -> Result<()> {

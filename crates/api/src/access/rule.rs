@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use acl::{Capability, Level, OperatorCapability, PoolCapability, VariableCapability, Word};
 use model::{AllocId, Allocation, JobKey};
+use state::Rejection;
 
 use crate::call::Call;
 use crate::error::{Error, Result};
@@ -127,6 +128,20 @@ impl Call {
     pub fn require_of(&self, what: &str, any_of: &[Capability], job: impl FnOnce() -> Result<JobKey>) -> Result<()> {
         let is_met = self.caller().allows_somewhere(any_of) && self.may(&job()?.namespace, any_of);
         demand(is_met, || format!("{} in the {what}'s namespace", either(any_of)))
+    }
+
+    /// Takes out of a refusal the names of what the caller may not see.
+    pub fn discreet(&self, error: Error) -> Error {
+        let Error::Server(server::Error::Rejected(rejection)) = error else { return error };
+        match rejection {
+            rejection if self.caller().is_unlimited() => rejection.into(),
+            Rejection::NoPool { job, pool, nearest } => {
+                Rejection::NoPool { job, pool, nearest: nearest.filter(|name| self.sees_pool(name)) }.into()
+            }
+            Rejection::HasJobs { what, name, .. } => Error::invalid(format!("{what} {name:?} has non-terminal jobs")),
+            Rejection::HasNodes { name, .. } => Error::invalid(format!("node pool {name:?} has nodes")),
+            rejection => rejection.into(),
+        }
     }
 
     /// From this agent's node if that has it, so that no server is needed.

@@ -1,5 +1,6 @@
 //! The API against a server that keeps its log in memory. Nodes exist only as rows that the tests write.
 
+mod access;
 mod conventions;
 mod jobs;
 mod operations;

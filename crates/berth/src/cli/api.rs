@@ -89,6 +89,21 @@ impl Api {
         Self { namespace: Some(namespace.to_owned()), ..self.clone() }
     }
 
+    pub fn has_token(&self) -> bool {
+        self.token.is_some()
+    }
+
+    /// What to do about a 403 of the ACLs, which comes with its reason.
+    fn advice(&self, response: &Response) -> Option<String> {
+        let reason = clean_lines(&String::from_utf8_lossy(response.headers().get("x-berth-denied")?.as_bytes()));
+        let remedy = match self.has_token() {
+            false => "give a token with -token, BERTH_TOKEN or NOMAD_TOKEN",
+            true if reason.starts_with("this needs") => "`berth acl policy self` lists the token's policies",
+            true => "give a valid one with -token, BERTH_TOKEN or NOMAD_TOKEN",
+        };
+        Some(format!(": {reason}; {remedy}"))
+    }
+
     pub fn spans_namespaces(&self) -> bool {
         self.namespace.as_deref() == Some("*")
     }
@@ -180,6 +195,11 @@ impl Request<'_> {
         })
     }
 
+    /// `None` if the token does not allow it.
+    pub async fn if_allowed<T: DeserializeOwned>(self) -> Result<Option<T>> {
+        self.fetch().await.map(Some).or_else(|error| if is_denial(&error) { Ok(None) } else { Err(error) })
+    }
+
     /// For a write whose answer tells nothing.
     pub async fn send(self) -> Result<()> {
         self.start(Some(ANSWER_TIMEOUT)).await.map(drop)
@@ -239,9 +259,10 @@ impl Request<'_> {
         if status.is_success() || status == StatusCode::SWITCHING_PROTOCOLS || Some(status) == accepted {
             return Ok(response);
         }
+        let advice = api.advice(&response).unwrap_or_default();
         let text = match String::from_utf8_lossy(&api.read(response, MAX_REFUSAL_BYTES).await?).trim() {
             "" => format!("{} answers {status} to {path}", api.name()),
-            text => format!("{} ({status})", clean_lines(text.strip_prefix("error: ").unwrap_or(text))),
+            text => format!("{} ({status}){advice}", clean_lines(text.strip_prefix("error: ").unwrap_or(text))),
         };
         Err(Error::Refused { status, text }.into())
     }
@@ -249,6 +270,10 @@ impl Request<'_> {
 
 fn root_cause(error: reqwest::Error) -> String {
     anyhow::Error::new(error).root_cause().to_string()
+}
+
+pub fn is_denial(error: &anyhow::Error) -> bool {
+    matches!(error.downcast_ref(), Some(Error::Refused { status: StatusCode::FORBIDDEN, .. }))
 }
 
 fn base_url(address: &str) -> Result<Url> {

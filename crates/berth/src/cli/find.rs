@@ -2,9 +2,10 @@
 
 use anyhow::{Result, bail, ensure};
 use serde::de::DeserializeOwned;
+use wire::Job;
 use wire::view::{AgentSelf, AllocStub, Deployment, Evaluation, JobStub, NodeStub};
 
-use super::api::{Api, Request};
+use super::api::{Api, Request, is_denial};
 use super::{Cli, Style, alloc, deployment, eval, job, node};
 
 const MAX_CANDIDATES: usize = 20;
@@ -44,7 +45,10 @@ impl Cli {
         let page = (!self.api.spans_namespaces()).then_some(MAX_CANDIDATES + 1);
         let list =
             |filter| self.api.get(&["jobs"]).with("prefix", prefix).maybe("per_page", page).maybe("filter", filter);
-        let mut found: Vec<JobStub> = list(None).fetch().await?;
+        let mut found: Vec<JobStub> = match list(None).fetch().await {
+            Err(error) if is_denial(&error) && !self.api.spans_namespaces() => return self.job_called(prefix).await,
+            found => found?,
+        };
         // A job that is named exactly is never passed over for another; the server says why it does not fit.
         if filter.is_some() && found.len() > 1 && found.iter().all(|job| job.id != prefix) {
             found = list(filter).fetch().await?;
@@ -52,6 +56,32 @@ impl Cli {
         let found = exact_or_all(found, |job: &JobStub| job.id == prefix);
         let stub = one("job", prefix, found, |jobs| job::table(jobs, self.api.spans_namespaces(), &self.style))?;
         Ok(FoundJob { api: self.api.within(&stub.namespace), stub })
+    }
+
+    /// For a token that may not list jobs. If it may not read this one either, only the ID is known.
+    async fn job_called(&self, id: &str) -> Result<FoundJob> {
+        let namespace = self.api.namespace.as_deref().unwrap_or(model::DEFAULT_NAMESPACE).to_owned();
+        let stub = JobStub { id: id.to_owned(), namespace, ..JobStub::default() };
+        let found = FoundJob { api: self.api.within(&stub.namespace), stub };
+        let Some(job) = found.get(&[]).if_allowed::<Job>().await? else { return Ok(found) };
+        let is_child = job.parent_id.as_ref().is_some_and(|parent| !parent.is_empty());
+        let job_summary = found.get(&["summary"]).fetch().await?;
+        let stub = JobStub {
+            parent_id: job.parent_id.unwrap_or_default(),
+            name: job.name.unwrap_or_default(),
+            datacenters: job.datacenters,
+            node_pool: job.node_pool.unwrap_or_default(),
+            kind: job.kind.unwrap_or_default(),
+            priority: job.priority.and_then(|priority| priority.try_into().ok()).unwrap_or_default(),
+            periodic: job.periodic.is_some() && !is_child,
+            parameterized_job: job.parameterized_job.is_some() && !is_child,
+            stop: job.stop.unwrap_or_default(),
+            status: job.status.unwrap_or_default(),
+            submit_time: model::Timestamp(job.submit_time.unwrap_or_default()),
+            job_summary,
+            ..found.stub
+        };
+        Ok(FoundJob { api: found.api, stub })
     }
 
     /// By its name, or else by a prefix of its ID.
@@ -79,7 +109,13 @@ impl Cli {
     }
 
     pub async fn find_alloc(&self, prefix: &str) -> Result<AllocStub> {
-        self.find_by_id("allocation", prefix, alloc::table).await
+        match self.find_by_id("allocation", prefix, alloc::table).await {
+            // A token that may not read jobs can still act on an allocation whose whole ID is given.
+            Err(error) if is_denial(&error) && prefix.parse::<model::AllocId>().is_ok() => {
+                Ok(AllocStub { id: prefix.to_owned(), ..AllocStub::default() })
+            }
+            found => found,
+        }
     }
 
     pub async fn find_eval(&self, prefix: &str) -> Result<Evaluation> {

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use wire::view::{AllocStub, Deployment, DeploymentState, Evaluation};
 
-use super::api::Answer;
+use super::api::{Answer, is_denial};
 use super::layout::{clean, clean_lines};
 use super::{Cli, Exit, Style, deployment, show, why};
 
@@ -64,7 +64,10 @@ pub struct Monitor<'a>(pub &'a Cli);
 impl Monitor<'_> {
     pub async fn evaluation(&self, id: &str) -> Exit {
         let Cli { api, style } = self.0;
-        let eval = self.decided(id).await?;
+        let eval = self.decided(id).await.map_err(|error| match is_denial(&error) {
+            true => error.context("the token cannot follow the evaluation, which goes ahead; -detach does not try"),
+            false => error,
+        })?;
         let finished = format!("Evaluation {:?} finished with status {:?}", style.id(id), eval.status);
         if eval.failed_tg_allocs.is_empty() {
             heading(style, finished);

@@ -1,9 +1,9 @@
 //! `alloc exec` and `job action`: a command inside a task.
 
 use anyhow::{Context, Result, ensure};
-use wire::view::{Allocation, JobAction};
+use wire::view::JobAction;
 
-use super::logs::{choose_task, of_job};
+use super::logs::{of_job, task_of};
 use super::session::Session;
 use crate::cli::{Cli, Exit};
 
@@ -53,11 +53,10 @@ impl Exec {
             true => of_job(cli, &self.allocation, self.group.as_deref(), self.task.as_deref()).await?.id,
             false => cli.find_alloc(&self.allocation).await?.id,
         };
-        let alloc: Allocation = cli.api.get(&["allocation", &id]).fetch().await?;
         // Flags end at the allocation, so a `--` after it arrives as a word.
         let command = self.command.split_first().filter(|(first, _)| *first == "--").map_or(&*self.command, |it| it.1);
         let request = cli.api.get(&["client", "allocation", &id, "exec"]);
-        let request = request.with("task", choose_task(&alloc, self.task.as_deref())?);
+        let request = request.with("task", task_of(cli, &id, self.task.as_deref()).await?);
         self.session.run(request.with("command", serde_json::to_string(command)?)).await
     }
 }

@@ -38,8 +38,8 @@ impl Logs {
             true => of_job(cli, &self.allocation, self.group.as_deref(), self.task.get()).await?.id,
             false => cli.find_alloc(&self.allocation).await?.id,
         };
-        let alloc: Allocation = cli.api.get(&["allocation", &id]).fetch().await?;
-        let (api, id, task) = (&cli.api, &id, choose_task(&alloc, self.task.get())?);
+        let task = task_of(cli, &id, self.task.get()).await?;
+        let (api, id, task) = (&cli.api, &id, task.as_str());
         let log = |stream| move || api.get(&["client", "fs", "logs", id]).with("task", task).with("type", stream);
         if self.tail.follow && !self.stdout && !self.stderr {
             // A log on standard error cannot report that it was not written.
@@ -64,8 +64,16 @@ pub async fn of_job(cli: &Cli, job: &str, group: Option<&str>, task: Option<&str
     best.with_context(|| format!("job {:?} has no allocation{group}", job.stub.id))
 }
 
+/// A token that may not read the allocation must name the task.
+pub async fn task_of(cli: &Cli, alloc: &str, name: Option<&str>) -> Result<String> {
+    match (cli.api.get(&["allocation", alloc]).if_allowed().await?, name) {
+        (Some(alloc), name) => Ok(choose_task(&alloc, name)?.to_owned()),
+        (None, name) => Ok(name.context("name the task with -task: the token may not read the allocation")?.to_owned()),
+    }
+}
+
 /// Without a name: the only task, or else the only one that is no lifecycle hook.
-pub fn choose_task<'a>(alloc: &'a Allocation, name: Option<&str>) -> Result<&'a str> {
+fn choose_task<'a>(alloc: &'a Allocation, name: Option<&str>) -> Result<&'a str> {
     let tasks = &alloc.allocated_resources.task_lifecycles;
     let all: Vec<_> = tasks.keys().map(String::as_str).collect();
     let main: Vec<_> = tasks.iter().filter(|(_, hook)| hook.is_none()).map(|(name, _)| name.as_str()).collect();

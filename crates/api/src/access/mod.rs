@@ -27,6 +27,8 @@ use crate::route::Reply;
 const CLIENT_RECHECK: Duration = Duration::from_secs(1);
 /// A server is told of every change but the expiry of a workload's identity.
 const SERVER_RECHECK: Duration = Duration::from_secs(30);
+/// Without a leader, a refusal stands after this long.
+const CATCH_UP_PATIENCE: Duration = Duration::from_secs(1);
 
 /// An extension of a streamed answer: how it ends when its token lapses. Other streams are broken off, so that
 /// nobody takes the part for the whole.
@@ -48,8 +50,17 @@ pub async fn admit(call: &Call, rule: Rule, head: &mut Parts) -> Result<Option<P
         return Ok(None);
     }
     let pass = Pass { call: call.clone(), rule, secret: secret_in(&head.headers) };
-    pass.judge().await?;
+    match pass.judge().await {
+        Err(Error::Denied(_)) if !pass.secret.0.is_empty() && has_caught_up(call).await => pass.judge().await?,
+        verdict => verdict?,
+    }
     Ok(Some(pass))
+}
+
+/// A token or a policy may be too new for a server that does not lead.
+async fn has_caught_up(call: &Call) -> bool {
+    let Some(server) = call.api.server.as_ref().filter(|_| !call.allows_stale()) else { return false };
+    matches!(tokio::time::timeout(CATCH_UP_PATIENCE, server.catch_up()).await, Ok(Ok(())))
 }
 
 pub fn secret_in(headers: &HeaderMap) -> TokenSecret {

@@ -12,15 +12,15 @@ use super::tokens::issue;
 use crate::access::{Rule, demand};
 use crate::call::Call;
 use crate::error::{Error, Result};
-use crate::route::{Reply, Route, put};
+use crate::route::{Place, Reply, Route, put};
 
-/// In the server's folder. It holds the index of the last bootstrap, and so allows one more.
+/// In the leader's folder. It holds the index of the last bootstrap, and so allows one more.
 const RESET_FILE: &str = "acl-bootstrap-reset";
 const ONE_TIME_LIFE: Duration = Duration::from_mins(10);
 
 pub fn routes() -> Vec<Route> {
     vec![
-        put("acl/bootstrap", Rule::Open, bootstrap),
+        put("acl/bootstrap", Rule::Open, bootstrap).at(Place::Leader),
         put("acl/token/onetime", Rule::Custom(has_own_token), make_one_time),
         put("acl/token/onetime/exchange", Rule::Open, exchange),
     ]

@@ -9,7 +9,6 @@ pub use acl::{Capability, Level, OperatorCapability, PoolCapability, VariableCap
 use axum::body::{Body, Bytes, HttpBody};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, header};
-use axum::response::Response;
 use futures_util::{StreamExt, stream};
 use model::calls::Credentials;
 use model::{AllocId, Bearer, TokenSecret};

@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
+from acl import Caller
 from common import BIN, Agent, Host, Lab, address, case, job, main, mentions, port, refusal, sh, until, why
 
 from components import fetch, program  # isort: skip (common puts the lab on the path)
@@ -137,6 +138,7 @@ def services_are_kept_in_step(lab: Lab) -> None:
     agent = lab.single(host)
     mentions(refusal(agent.submit(web(task=SCRIPTED))), "builtin = true")
     mentions(why(agent, "web"), "builtin")
+    mentions(agent.cli("job", "check", "-", stdin=web()).stdout, "1 runs unchanged", "builtin")
     assert status(agent) == {}
 
     consul = Consul(lab, host)
@@ -220,7 +222,7 @@ def an_outage_stops_nothing_and_heals(lab: Lab) -> None:
     agent.api("/v1/system/gc", {})
     agent.kill()
     consul.process.send_signal(signal.SIGCONT)
-    assert consul.passing("late") and consul.passing("web")
+    assert len(consul("agent/services")) == 2 and consul.passing("web")
     agent.start()
     until("no leftover", lambda: list(consul("agent/services")) == [before["ID"]])
 
@@ -315,12 +317,31 @@ def templates_follow_berth_in_its_place(lab: Lab) -> None:
     assert [one["ServiceName"] for one in agent.api("/v1/services")[0]["Services"]] == ["web"]
     assert status(agent) == {}
 
+    agent.submit(web("native", group='service {\n name = "web"\n provider = "nomad"\n port = "http"\n}'))
+    until("a third instance", lambda: len(agent.api("/v1/service/web")) == 3)
     agent.api("/v1/namespace/other", {"Name": "other"})
     recent = 'constraint {\n attribute = "${attr.consul.version}"\n operator = "semver"\n value = ">= 1.8.0"\n}'
     done = agent.cli("job", "run", "-detach", "-",
                      stdin=reader('{{ len (service "web|any") }}', f'namespace = "other"\n{recent}'))
     assert done.returncode == 0, done.stderr
     renders(agent, "2", "other")
+
+
+@case
+def keys_in_variables_need_a_policy(lab: Lab) -> None:
+    roles = "server {\n enabled = true\n bootstrap_expect = 1\n}\nclient {\n enabled = true\n}\n"
+    agent = lab.agent(lab.host("n1"), roles + "acl {\n enabled = true\n}\nconsul {\n builtin = true\n}")
+    root = Caller(agent, until("a first token", lambda: agent.api("/v1/acl/bootstrap", {}))["SecretID"])
+    for path in ("app", "app/hidden"):
+        root.ask(f"PUT var/{path}", {"Items": {"colour": "teal"}})
+    text = '{{ keyOrDefault "app/colour" "grey" }} {{ range tree "app/" }}{{ .Key }} {{ end }}'
+    root.cli("job", "run", "-detach", "-", stdin=reader(text))
+    until("a refusal", lambda: "Permission denied" in json.dumps(root.ask("GET job/reader/allocations")))
+    file = local(agent, root.ask("GET job/reader/allocations")[0], "out")
+    assert not file.exists()
+    rules = 'namespace "default" { variables { path "app" { capabilities = ["read", "list"] } } }'
+    root.cli("acl", "policy", "apply", "-namespace=default", "-job=reader", "keys", "-", stdin=rules)
+    until("what the policy allows", lambda: file.read_text() == "teal colour ")
 
 
 @case
@@ -344,6 +365,25 @@ def development_mode_stands_in_unless_consul_answers(lab: Lab) -> None:
     consul = Consul(lab, host)
     assert "builtin" not in up("real", lambda: consul.passing("web"))
     assert consul("agent/services") == {}
+
+
+@case
+def agents_find_each_other(lab: Lab) -> None:
+    hosts = [lab.host(name) for name in ("s1", "s2", "n1")]
+    consul = Consul(lab, hosts[0])
+    of_nomad = {"ID": "of-nomad", "Name": "nomad", "Tags": ["rpc"], "Address": hosts[0].ip, "Port": 1}
+    consul("agent/service/register", of_nomad)
+    block = f'consul {{\n address = "{hosts[0].ip}"\n}}\n'
+    servers = [lab.agent(host, block + "server {\n enabled = true\n bootstrap_expect = 2\n}") for host in hosts[:2]]
+    client = lab.agent(hosts[2], block + "client {\n enabled = true\n}\nconsul {\n auto_advertise = true\n}")
+    servers[1].ready(1)
+    assert f"{hosts[0].ip}:1" not in client.api("/v1/agent/servers")
+    found = {(one["Address"], one["Port"], *one["Tags"]) for one in consul.passing("nomad") if one["ID"] != "of-nomad"}
+    ports = {"http": 4646, "rpc": 4647, "serf": 4648}
+    assert found == {(host.ip, number, tag) for host in hosts[:2] for tag, number in ports.items()}, found
+    until("an advertised client", lambda: [one["Address"] for one in consul.passing("nomad-client")] == [hosts[2].ip])
+    client.kill(signal.SIGTERM)
+    until("no advertised client", lambda: consul("catalog/service/nomad-client") == [])
 
 
 if __name__ == "__main__":

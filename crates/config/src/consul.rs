@@ -29,6 +29,31 @@ pub struct Consul {
     pub verify_ssl: bool,
     pub timeout: Duration,
     pub templates_use_token: bool,
+    pub agents: ConsulAgents,
+}
+
+/// The agents themselves as services in Consul, by which they find their servers.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct ConsulAgents {
+    /// Unset, only a server that looks for the others in Consul does. Nomad's default would offer any agent on trial to
+    /// the clients of a Nomad cluster.
+    pub advertise: Option<bool>,
+    pub checks_use_advertise: bool,
+    pub tags: Vec<String>,
+    pub server: AdvertisedRole,
+    pub client: AdvertisedRole,
+    pub rpc_check_name: String,
+    pub serf_check_name: String,
+    pub server_auto_join: bool,
+    pub client_auto_join: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct AdvertisedRole {
+    pub service_name: String,
+    pub http_check_name: String,
+    pub failures_before_warning: u32,
+    pub failures_before_critical: u32,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -55,6 +80,7 @@ impl Default for Consul {
             verify_ssl: true,
             timeout: Duration::from_secs(5),
             templates_use_token: true,
+            agents: ConsulAgents::default(),
         }
     }
 }

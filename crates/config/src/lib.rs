@@ -42,7 +42,7 @@ pub use client::{
     Reserved, Resources,
 };
 pub use cluster::{Autopilot, Join};
-pub use consul::{Consul, ConsulAddress};
+pub use consul::{AdvertisedRole, Consul, ConsulAddress, ConsulAgents};
 pub use dns::Dns;
 pub use docker::{DanglingContainers, Docker, DockerGc};
 pub use endpoint::{Endpoint, EndpointError};

@@ -150,9 +150,9 @@ fn joining(table: &Table, diagnostics: &mut Diagnostics) {
     if !table.is_on("server.enabled") {
         let servers =
             ["client.servers", "client.server_join.retry_join"].map(|path| table.list(path).unwrap_or_default());
-        if table.is_on("client.enabled") && servers.iter().all(Vec::is_empty) {
-            let warning =
-                warning(table, "client.enabled", "no servers are listed, and Berth does not ask Consul for them");
+        if table.is_on("client.enabled") && servers.iter().all(Vec::is_empty) && !table.is_on("consul.client_auto_join")
+        {
+            let warning = warning(table, "client.enabled", "no servers are listed, so only Consul could name any");
             diagnostics.push(warning.help("set client.servers or pass -servers"));
         }
     }

@@ -10,6 +10,7 @@ use node::Node;
 use server::Server;
 use tokio::task::JoinSet;
 
+use super::consul::{self, Presence, Seeker};
 use super::kubernetes::Kubernetes;
 use super::{Listeners, exposure};
 
@@ -22,6 +23,7 @@ pub struct Running {
     pub node: Option<Node>,
     pub api: Api,
     transport: tls::Transport,
+    presence: Option<Presence>,
     /// What answers requests. It ends only by a panic.
     serving: JoinSet<()>,
 }
@@ -30,8 +32,9 @@ impl Running {
     pub async fn start(mut config: Config, listeners: Listeners) -> anyhow::Result<Self> {
         allow_more_open_files();
         exposure::warn(&config);
-        super::consul::settle(&mut config.agent.consul).await?;
         let kubernetes = Kubernetes::new(&config)?;
+        consul::settle(&mut config.agent.consul).await?;
+        let presence = Presence::new(&config)?;
         let own_ports = listeners.addresses()?;
         let server = match &config.server {
             Some(server) => Some(Server::start(&config.agent, server).await.context("cannot start the server")?),
@@ -53,7 +56,7 @@ impl Running {
             None => None,
         };
         let api = Api::new(Arc::new(config.clone()), server.clone(), node.clone(), servers.clone());
-        let mut agent = Self { config, server, node, api, transport, serving: JoinSet::new() };
+        let mut agent = Self { config, server, node, api, transport, presence, serving: JoinSet::new() };
         agent.serve(listeners, servers);
         if let Some((kubernetes, server)) = kubernetes.zip(agent.server.clone()) {
             agent.serving.spawn(kubernetes.run(server, agent.api.uplinks().clone()));
@@ -64,6 +67,11 @@ impl Running {
     fn serve(&mut self, Listeners { http, rpc, serf }: Listeners, servers: rpc::Client) {
         let reminders = self.transport.clone().remind();
         self.serving.spawn(async { match reminders.await {} });
+        if let Some(presence) = self.presence.clone() {
+            let of_node = self.node.clone().map(|node| Seeker::Node(node, servers.clone()));
+            let seeker = self.server.clone().map(Seeker::Server).or(of_node);
+            self.serving.spawn(presence.keep(seeker, self.api.uplinks().clone()));
+        }
         for listener in http {
             self.serving.spawn(self.api.clone().serve(listener, self.transport.clone()));
         }
@@ -119,6 +127,9 @@ impl Running {
             node.shutdown(self.config.agent.dev).await;
         }
         self.serving.shutdown().await;
+        if let Some(presence) = &self.presence {
+            presence.withdraw().await;
+        }
         if let Some(server) = &self.server {
             server.shutdown().await;
         }

@@ -9,14 +9,14 @@ pub(super) const CONSUL: &[Key] = &[
     at_start("timeout", Period),
     idle("name grpc_address namespace grpc_ca_file", Text),
     idle("share_ssl allow_unauthenticated", Bool),
-    idle("auto_advertise checks_use_advertise client_auto_join server_auto_join", Bool),
-    idle("client_service_name client_http_check_name", Text),
-    idle("server_service_name server_http_check_name server_serf_check_name server_rpc_check_name", Text),
-    idle("client_failures_before_critical client_failures_before_warning", NUMBER),
-    idle("server_failures_before_critical server_failures_before_warning", NUMBER),
+    at_start("auto_advertise checks_use_advertise client_auto_join server_auto_join", Bool).always(),
+    at_start("client_service_name client_http_check_name", Text),
+    at_start("server_service_name server_http_check_name server_serf_check_name server_rpc_check_name", Text),
+    at_start("client_failures_before_critical client_failures_before_warning", NUMBER),
+    at_start("server_failures_before_critical server_failures_before_warning", NUMBER),
     idle("service_auth_method task_auth_method", Text),
     idle("service_identity task_identity", Block(IDENTITY)),
-    idle("tags", List),
+    at_start("tags", List).appended(),
 ];
 
 pub(super) const VAULT: &[Key] = &[

@@ -6,7 +6,7 @@ use hcl::Diagnostic;
 
 use super::addresses::{Machine, endpoint};
 use crate::table::Table;
-use crate::{Consul, ConsulAddress, Secret, rules, values};
+use crate::{AdvertisedRole, Consul, ConsulAddress, ConsulAgents, Secret, rules, values};
 
 const DEFAULT_HOST: &str = "127.0.0.1";
 const DEFAULT_PORT: u16 = 8500;
@@ -30,7 +30,7 @@ pub(super) fn consul(table: &Table, dev: bool, machine: &mut Machine) -> Consul 
         builtin: table.is_on("consul.builtin"),
         builtin_if_absent: dev && !table.has("consul.builtin"),
         address: found.into_iter().flatten().next(),
-        is_expected: given.is_some() || token.is_some(),
+        is_expected: given.is_some() || token.is_some() || ssl == Some(true),
         token: token.map(Secret),
         token_file: env("CONSUL_HTTP_TOKEN_FILE").map(PathBuf::from),
         auth: text("auth", "CONSUL_HTTP_AUTH").map(Secret),
@@ -41,6 +41,7 @@ pub(super) fn consul(table: &Table, dev: bool, machine: &mut Machine) -> Consul 
         verify_ssl: verify_ssl.unwrap_or(default.verify_ssl),
         timeout: table.duration("consul.timeout").unwrap_or(default.timeout),
         templates_use_token: table.bool("client.template.use_client_consul_token") != Some(false),
+        agents: agents(table),
     };
     if consul.cert_file.is_some() != consul.key_file.is_some() {
         machine.errors.push(rules::error(table, "consul", "cert_file and key_file go together, and one is missing"));
@@ -50,6 +51,27 @@ pub(super) fn consul(table: &Table, dev: bool, machine: &mut Machine) -> Consul 
         machine.errors.push(rules::error(table, "consul.name", "Berth works with one Consul cluster, \"default\""));
     }
     consul
+}
+
+fn agents(table: &Table) -> ConsulAgents {
+    let text = |key: &str, default: &str| table.text(&format!("consul.{key}")).unwrap_or_else(|| default.to_owned());
+    let role = |role: &str, service: &str, check: &str| AdvertisedRole {
+        service_name: text(&format!("{role}_service_name"), service),
+        http_check_name: text(&format!("{role}_http_check_name"), check),
+        failures_before_warning: table.int(&format!("consul.{role}_failures_before_warning")).unwrap_or(0),
+        failures_before_critical: table.int(&format!("consul.{role}_failures_before_critical")).unwrap_or(0),
+    };
+    ConsulAgents {
+        advertise: table.bool("consul.auto_advertise"),
+        checks_use_advertise: table.is_on("consul.checks_use_advertise"),
+        tags: table.list("consul.tags").unwrap_or_default(),
+        server: role("server", "nomad", "Nomad Server HTTP Check"),
+        client: role("client", "nomad-client", "Nomad Client HTTP Check"),
+        rpc_check_name: text("server_rpc_check_name", "Nomad Server RPC Check"),
+        serf_check_name: text("server_serf_check_name", "Nomad Server Serf Check"),
+        server_auto_join: table.bool("consul.server_auto_join") != Some(false),
+        client_auto_join: table.bool("consul.client_auto_join") != Some(false),
+    }
 }
 
 /// `HOST[:PORT]`, a URL, or `unix://PATH`.

@@ -1,5 +1,6 @@
 //! Works with a Consul agent: keeps services registered in it, and follows its data.
 
+pub mod agents;
 mod attributes;
 mod client;
 mod plan;

@@ -30,6 +30,8 @@ pub(super) struct Definition {
     pub id: String,
     #[serde(alias = "Service")]
     pub name: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub kind: String,
     pub address: String,
     pub port: u16,
     #[serde(deserialize_with = "or_default")]
@@ -80,6 +82,7 @@ impl Registration {
         let service = Definition {
             id,
             name,
+            kind: service.kind.clone(),
             address,
             port,
             tags,

@@ -137,6 +137,23 @@ fn attributes_have_nomads_names() {
     assert_eq!(found.join(" "), expected);
 }
 
+#[test]
+fn an_agent_is_advertised_once_for_each_port_of_each_role() {
+    let mut agent = config::Agent::default();
+    (agent.consul.agents.server.service_name, agent.consul.agents.tags) = ("nomad".into(), vec!["own".into()]);
+    let config = config::Config { agent, server: Some(<_>::default()), client: None };
+    let describe = |Registration { service, checks }: Registration| {
+        let aim = ["HTTP", "TCP"].into_iter().find_map(|kind| checks[0].definition[kind].as_str()).unwrap();
+        format!("{} {} {} {aim}", service.name, service.tags.join(","), service.port)
+    };
+    let expected = [
+        "nomad http,own 4646 http://127.0.0.1:4646/v1/agent/health?type=server",
+        "nomad rpc,own 4647 127.0.0.1:4647",
+        "nomad serf,own 4648 127.0.0.1:4648",
+    ];
+    assert_eq!(agents::advertisements(&config).into_iter().map(describe).collect::<Vec<_>>(), expected);
+}
+
 #[tokio::test]
 async fn a_name_cannot_lead_to_another_route() {
     let address = Some(config::ConsulAddress::Socket("/nonexistent".into()));

@@ -6,7 +6,7 @@ use std::time::Duration;
 use discovery::Uplink;
 use discovery::consul::{Client, Error, Refusals, Registration, Synchronizer, Wanted};
 use model::Provider;
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, sleep};
 
 use super::Progress;
 use crate::context::{Context, blocking};
@@ -46,8 +46,12 @@ impl Keeper {
                 let refusals = outcome.as_ref().unwrap_or(&progress.refusals).clone();
                 std::mem::replace(progress, Progress { served, refusals }) != *progress
             });
-            self.tell(outcome).await;
-            let _ = timeout(PASS_EVERY, asked.changed()).await;
+            // A task may wait for the next pass, so a slow answer about Consul's leader does not hold it up.
+            tokio::select! {
+                biased;
+                _ = async { tokio::join!(self.tell(outcome), sleep(PASS_EVERY)) } => {}
+                _ = asked.changed() => {}
+            }
         }
     }
 

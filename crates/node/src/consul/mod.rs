@@ -4,7 +4,7 @@
 
 mod keeper;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -45,7 +45,7 @@ pub struct Progress {
 }
 
 impl Consul {
-    pub fn new(agent: &config::Agent, state_dir: &std::path::Path) -> Result<Self, StartError> {
+    pub fn new(agent: &config::Agent, state_dir: &Path) -> Result<Self, StartError> {
         let (settings, file) = (&agent.consul, state_dir.join("consul"));
         let anonymous = config::Consul { token: None, token_file: None, ..settings.clone() };
         let attributes = if settings.builtin { Some(builtin_attributes(agent)) } else { format::read(&file)? };
@@ -107,4 +107,27 @@ fn builtin_attributes(agent: &config::Agent) -> Labels {
         (discovery::consul::NAME_ATTRIBUTE, &agent.name),
     ];
     attributes.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Never written again.
+    const FIXTURE: &[u8] = b"\x82\xa7version\x01\xa4body\x81\xaeconsul.version\xa51.7.3";
+
+    #[test]
+    fn a_node_has_consul_if_it_ever_answered_or_is_built_in() {
+        let (folder, mut agent) = (tempfile::tempdir().unwrap(), config::Agent::default());
+        let version = |agent: &config::Agent| {
+            let mut info = NodeInfo::default();
+            Consul::new(agent, folder.path()).unwrap().describe(&mut info);
+            info.features.contains("consul").then(|| info.attributes["consul.version"].clone())
+        };
+        assert_eq!(version(&agent), None);
+        std::fs::write(folder.path().join("consul"), FIXTURE).unwrap();
+        assert_eq!(version(&agent).as_deref(), Some("1.7.3"));
+        agent.consul.builtin = true;
+        assert_eq!(version(&agent).as_deref(), Some(BUILTIN_VERSION));
+    }
 }

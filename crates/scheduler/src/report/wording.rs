@@ -99,6 +99,7 @@ impl Refusal {
                 Err(what @ [_, ..]) => format!("missing network: mode {mode} lacks {}", what.join(", ")),
                 _ => format!("missing network: mode {mode}"),
             },
+            Self::Feature(Feature::Consul) => "missing Consul: start it, or set consul { builtin = true }".into(),
             Self::Feature(feature) => format!("missing support for {feature}"),
             Self::VolumeMissing(name) => format!("missing compatible host volumes: {name}"),
             Self::VolumeReadOnly(name) => format!("missing compatible host volumes: {name} is read-only"),

@@ -199,9 +199,9 @@ fn host(node: &Json) -> Value {
 
 fn node(call: &mut Call) -> Result<Value> {
     let service = |service: &Json| {
-        let mut fields = texts(service, "ID Service Address");
+        let mut fields = texts(service, "ID Service");
         fields.extend([("Tags", sorted(&service["Tags"])), ("Meta", labels(&service["Meta"]))]);
-        fields.push(("Port", number(&service["Port"])));
+        fields.extend([("Port", number(&service["Port"])), ("Address", word(&service["Address"]).into())]);
         fields.push(("EnableTagOverride", (service["EnableTagOverride"] == true).into()));
         Value::record("CatalogNodeService", fields)
     };

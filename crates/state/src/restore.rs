@@ -71,11 +71,15 @@ impl State {
         if saved.index() >= MAX_INDEX {
             return Err(Rejection::NotRestored(format!("its index {} is too large", saved.index())));
         }
+        if saved.command_level() > self.command_level() {
+            return Err(Rejection::NotRestored("a newer release saved it; upgrade every server first".into()));
+        }
         let index = self.index().max(saved.index() + 1);
         let header = Header {
             index,
             restored_at: index,
             ahead_of_log: self.header.ahead_of_log + (index - self.index()),
+            command_level: self.header.command_level,
             changed: <_>::default(),
             removed: <_>::default(),
             ..saved.header

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{FileError, StartError, cannot};
 
-const VERSION: u32 = 1;
+pub const VERSION: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
 pub struct Envelope<T> {

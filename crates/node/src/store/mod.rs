@@ -9,6 +9,8 @@
 //! network/ID/                  what it takes to repair and remove the allocation's network
 //! ```
 
+#[cfg(test)]
+mod fixtures;
 pub mod format;
 mod table;
 

@@ -1,6 +1,8 @@
 //! What a server keeps on disk: the log and the latest snapshot, in a locked folder.
 
 pub(crate) mod archive;
+#[cfg(test)]
+mod fixtures;
 mod folder;
 pub(crate) mod format;
 mod log;

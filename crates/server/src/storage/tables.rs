@@ -1,7 +1,9 @@
 //! The log's tables in redb. Every call blocks.
 
+use std::fs::File;
+use std::io;
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use openraft::LogIdOptionExt;
@@ -24,6 +26,8 @@ const PURGED: u8 = 2;
 
 /// Entries are read back only at start, so the cache needs little more than the tree's last pages.
 const CACHE_BYTES: usize = 1 << 20;
+
+const PAGE_BYTES: u64 = 4096;
 
 pub(super) enum Edit {
     Append(Vec<Entry>),
@@ -48,6 +52,7 @@ impl Tables {
             }
             folder.replace(&path, |file| Ok(create(FileBackend::new(file.try_clone()?))?.close()?))?;
         }
+        trim(&path).map_err(|error| Fault::Io(error).at(&path))?;
         let opened = builder().set_check_integrity_on_open(true).open(&path);
         let database = opened.map_err(|error| Fault::from(error).at(&path))?;
         if !stamped {
@@ -147,6 +152,18 @@ impl Tables {
     fn attempt<T>(&self, work: impl FnOnce() -> Result<T, Fault>) -> Result<T, StorageError> {
         work().map_err(|fault| self.blame(fault))
     }
+}
+
+/// redb writes whole pages, and will not open a file that ends in part of one. Whatever else is wrong shows afterwards.
+fn trim(path: &Path) -> io::Result<()> {
+    let file = File::options().write(true).open(path)?;
+    let length = file.metadata()?.len();
+    let extra = length % PAGE_BYTES;
+    if extra > 0 {
+        tracing::warn!(path = %path.display(), bytes = extra, "dropping the log's torn end");
+        file.set_len(length - extra)?;
+    }
+    Ok(())
 }
 
 fn builder() -> Builder {

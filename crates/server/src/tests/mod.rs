@@ -57,7 +57,7 @@ pub(crate) fn registration(node: u128) -> Register {
 }
 
 /// A batch job that fits only node 1.
-fn job(count: u32) -> JobSpec {
+pub(crate) fn job(count: u32) -> JobSpec {
     let task = Task { name: "t".into(), driver: "raw_exec".into(), ..Task::default() };
     JobSpec {
         key: JobKey::new(DEFAULT_NAMESPACE, "work"),
@@ -69,7 +69,7 @@ fn job(count: u32) -> JobSpec {
     }
 }
 
-async fn until(server: &Server, table: Table, holds: impl Fn(&State) -> bool) -> Arc<State> {
+pub(crate) async fn until(server: &Server, table: Table, holds: impl Fn(&State) -> bool) -> Arc<State> {
     let watch = server.watch([WatchKey::Table(table)]);
     let wait = async {
         loop {

@@ -1,6 +1,7 @@
 //! `operator`: the scheduler's settings, and the commands that look after the servers.
 
 mod autopilot;
+mod import;
 mod raft;
 mod snapshot;
 
@@ -33,6 +34,8 @@ pub enum Command {
     /// Save, inspect and restore the cluster's state
     #[command(subcommand)]
     Snapshot(snapshot::Command),
+    /// Copy namespaces, node pools, policies, variables and jobs from a running Nomad
+    Import(Box<import::Import>),
 }
 
 #[derive(Subcommand)]
@@ -91,6 +94,7 @@ pub struct Changes {
 impl Command {
     pub async fn run(self, cli: &Cli) -> Exit {
         match self {
+            Self::Import(import) => import.run(cli).await,
             Self::Snapshot(command) => command.run(cli).await,
             Self::Scheduler(Scheduler::GetConfig { json }) => {
                 let answer: SchedulerConfigResponse = cli.api.get(SCHEDULER).fetch().await?;

@@ -60,9 +60,9 @@ impl Command {
     }
 }
 
-/// An earlier file of that name stays until the new one is whole.
+/// The file gets its name only once it is whole.
 async fn save(cli: &Cli, path: &Path, stale: bool) -> Result<()> {
-    ensure!(path.metadata().ok().is_none_or(|found| found.is_file()), "it is not a regular file");
+    ensure!(path.symlink_metadata().is_err(), "Destination file already exists");
     let draft = Draft::create(path)?;
     let mut response = cli.api.get(ROUTE).maybe("stale", stale.then_some("")).stream().await?;
     let promised = response.headers().get("digest").context("the answer has no Digest header")?.clone();

@@ -65,7 +65,7 @@ async fn open(api: &Api, line: &str, body: impl Into<Body>) -> Response {
 
 async fn ask(api: &Api, line: &str, body: impl Into<Body>) -> Answer {
     let (head, body) = open(api, line, body).await.into_parts();
-    let text = String::from_utf8(axum::body::to_bytes(body, usize::MAX).await.unwrap().into()).unwrap();
+    let text = String::from_utf8_lossy(&axum::body::to_bytes(body, usize::MAX).await.unwrap()).into_owned();
     Answer { status: head.status.as_u16(), headers: head.headers, text }
 }
 

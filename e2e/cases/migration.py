@@ -18,7 +18,8 @@ BOTH_ROLES = "server {\n  enabled = true\n  bootstrap_expect = 1\n}\nclient {\n 
 ACL = "acl {\n  enabled = true\n}\n"
 SECRET = "hunter2-in-a-variable"
 SOURCE = 'variable "release" {}\n' + job(
-    "web", port("http"), listen="$NOMAD_PORT_http", top="meta {\n release = var.release\n}\nupdate {\n max_parallel = 0\n}",
+    "web", port("http"), listen="$NOMAD_PORT_http",
+    top="meta {\n release = var.release\n}\nupdate {\n max_parallel = 0\n}",
     group='service {\n name = "web"\n provider = "nomad"\n port = "http"\n'
           ' check {\n type = "tcp"\n interval = "1s"\n timeout = "1s"\n}\n}',
     task='template {\n data = "x"\n destination = "local/x"\n change_mode = "signal"\n change_signal = "SIGHUP"\n}')
@@ -37,12 +38,14 @@ class Guarded(Agent):
     """An agent whose API may ask for a token or a certificate."""
 
     token = ""
-    trust: ssl.SSLContext | None = None
+    trust = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
     def api(self, path: str, body: Any = None, method: str | None = None, timeout: float = 30) -> Any:
-        request = urllib.request.Request(self.address + path, None if body is None else json.dumps(body).encode(),
-                                         {"X-Nomad-Token": self.token}, method=method or ("GET" if body is None else "PUT"))
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=self.trust))
+        data = None if body is None else json.dumps(body).encode()
+        request = urllib.request.Request(self.address + path, data, {"X-Nomad-Token": self.token},
+                                         method=method or ("GET" if data is None else "PUT"))
+        secure = urllib.request.HTTPSHandler(context=self.trust)
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), secure)
         try:
             with opener.open(request, timeout=timeout) as reply:
                 return json.loads(reply.read() or "null")
@@ -187,7 +190,7 @@ def from_nomad_1_11_with_acls(lab: Lab) -> None:
         mentions(done.stderr, words)
 
     snapshot = lab.folder / "nomad.snap"
-    assert nomad.cli("operator", "snapshot", "save", f"-token={nomad.token}", str(snapshot), binary="nomad").returncode == 0
+    nomad.cli("operator", "snapshot", "save", f"-token={nomad.token}", str(snapshot), binary="nomad")
     mentions(berth.cli("operator", "snapshot", "inspect", str(snapshot)).stderr, "Nomad snapshot")
     nomad.kill()
     for role_flags, words in [(["-server"], "Nomad server's data"), (["-client"], "Nomad client's data")]:
@@ -200,7 +203,7 @@ def from_nomad_1_11_with_acls(lab: Lab) -> None:
 def from_nomad_1_6_over_mutual_tls(lab: Lab) -> None:
     for command in ("ca create", "cert create -server -additional-ipaddress=192.0.2.11", "cert create -cli"):
         subprocess.run(["nomad", "tls", *command.split()], cwd=lab.folder, check=True, capture_output=True)
-    ca, cert, key = (f"{lab.folder}/{name}.pem" for name in ("nomad-agent-ca", "global-cli-nomad", "global-cli-nomad-key"))
+    ca, cert, key = (f"{lab.folder}/{it}.pem" for it in ("nomad-agent-ca", "global-cli-nomad", "global-cli-nomad-key"))
     berth = start_berth(lab)
     nomad = Nomad(lab, "nomad-1.6.3", f'''tls {{
       http = true

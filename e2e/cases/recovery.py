@@ -12,9 +12,10 @@ import signal
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
-from common import Agent, ApiError, Lab, address, case, get, job, main, mentions, port, sh, until
+from common import BIN, Agent, ApiError, Lab, address, case, get, job, main, mentions, port, sh, until
 
 SERVER = "server {\n  enabled = true\n  bootstrap_expect = 1\n}\n"
 
@@ -27,9 +28,8 @@ def paths(agent: Agent) -> set[str]:
     return {it["Path"] for it in agent.api("/v1/vars")}
 
 
-def snapshot(agent: Agent, *args: object, binary: str | None = None) -> str:
-    words = ["operator", "snapshot", *map(str, args)]
-    done = agent.cli(*words, binary=binary) if binary else agent.cli(*words)
+def snapshot(agent: Agent, *args: object, binary: str = BIN) -> str:
+    done = agent.cli("operator", "snapshot", *map(str, args), binary=binary)
     assert done.returncode == 0, done.stderr
     return done.stdout
 
@@ -111,7 +111,7 @@ def a_live_cluster_goes_back_to_a_snapshot(lab: Lab) -> None:
 
     damaged = lab.folder / "damaged.snap"
     damaged.write_bytes(file.read_bytes()[:-9] + bytes(9))
-    for binary in ("nomad", os.environ.get("AGENT_BIN", "berth")):
+    for binary in ("nomad", BIN):
         done = client.cli("operator", "snapshot", "restore", str(damaged), binary=binary)
         assert done.returncode == 1
         mentions(done.stderr, "the snapshot is damaged")
@@ -128,7 +128,7 @@ def a_live_cluster_goes_back_to_a_snapshot(lab: Lab) -> None:
         urls = ["http://{}:{}/id".format(*address(server.api(f"/v1/allocation/{it}"))) for it in running]
         return [urllib.request.urlopen(url, timeout=2).read().decode().strip() for url in urls]
 
-    after = {name: until(f"{name} serving", lambda name=name: serving(name)) for name in kinds}  # type: ignore[misc]
+    after = {name: until(f"{name} serving", partial(serving, name)) for name in kinds}
     assert {name for name in kinds if after[name] == [before[name]["ID"]]} == {"stays", "purged"}, after
     until("the batch job's end", lambda: server.api("/v1/job/once")["Status"] == "dead")
     assert runs.read_text() == "run\n"

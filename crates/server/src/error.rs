@@ -88,6 +88,8 @@ pub struct StorageError {
     pub fault: Fault,
 }
 
+const START_AFRESH: &str = "move the folder away, then join the other servers or use `operator snapshot restore`";
+
 #[derive(Debug, thiserror::Error)]
 pub enum Fault {
     #[error("{0}")]
@@ -98,15 +100,15 @@ pub enum Fault {
     Locked,
     #[error("it has format version {found}, and this version of Berth reads {known}")]
     Version { found: u32, known: u32 },
-    #[error("it is damaged ({0}); restore the data folder from a backup")]
+    #[error("it is damaged ({0}); {START_AFRESH}")]
     Damaged(String),
-    #[error("it is missing or older than the files beside it; restore the data folder from a backup")]
+    #[error("it is missing or older than the files beside it; {START_AFRESH}")]
     Missing,
     #[error("this is a Nomad server's data, which Berth cannot read; give Berth a data_dir of its own")]
     Nomad,
     #[error(
-        "its end is damaged, and entries {first} to {last} are lost; restore the data folder from a backup, \
-         or remove {} to go on without them",
+        "its end is damaged, and entries {first} to {last} are lost; {START_AFRESH}; \
+         a lone server goes on without them if you remove {}",
         mark.display()
     )]
     LostTail { first: u64, last: u64, mark: PathBuf },

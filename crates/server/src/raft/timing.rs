@@ -66,3 +66,20 @@ impl Timing {
         config.validate().map_err(Error::internal)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_multiplier_scales_every_timeout() {
+        for (multiplier, heartbeat, election, hold) in [(1, 250, 600..1200, 5), (10, 2500, 6000..12_000, 32)] {
+            let settings = config::Raft { multiplier, ..config::Server::default().raft };
+            let timing = Timing::new(&settings);
+            let config = timing.config(&settings).unwrap();
+            assert_eq!(config.heartbeat_interval, heartbeat);
+            assert_eq!(config.election_timeout_min..config.election_timeout_max, election);
+            assert_eq!(timing.hold(), Duration::from_secs(hold));
+        }
+    }
+}

@@ -71,6 +71,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         config::Inputs { dev: Some(folder.path().into()), paths: args.config, flags: level.into_iter().collect() };
     let settings = config::load(&inputs)?;
     let mut config = agent::resolve(&settings)?;
+    anyhow::ensure!(!config.agent.acl.enabled, "up has no token for acl.enabled: use `berth agent -dev -acl-enabled`");
     Logger::start(&config.agent.log)?;
     agent::log_warnings(&settings);
     let listeners = Listeners::bind(&mut config, WhenBusy::TakeAnotherPort)?;

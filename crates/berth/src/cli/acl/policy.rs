@@ -120,7 +120,8 @@ fn describe(policy: AclPolicy) -> String {
         key_values(pairs!["Namespace" => namespace, "JobID" => job_id, "Group" => group, "Task" => task])
     });
     let workload = titled("Associated Workload", workload.unwrap_or_default());
-    sections([key_values(facts), workload, "Rules".to_owned(), clean_lines(&policy.rules)])
+    let rules = clean_lines(&policy.rules) + if policy.rules.ends_with('\n') { "\n" } else { "" };
+    sections([key_values(facts), workload, "Rules".to_owned(), rules])
 }
 
 fn table(all: &[AclPolicyStub]) -> String {

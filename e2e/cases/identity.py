@@ -48,7 +48,7 @@ class Task:
         self.folder = client.folder / "data/alloc" / self.alloc / "t"
 
     def state(self) -> dict[str, Any]:
-        return dict((self.server.api(f"/v1/allocation/{self.alloc}")["TaskStates"] or {}).get("t", {}))
+        return dict((self.server.api(f"/v1/allocation/{self.alloc}").get("TaskStates") or {}).get("t", {}))
 
     def read(self, path: str) -> str:
         return until(path, (self.folder / path).read_text)
@@ -159,6 +159,29 @@ def identities_outlast_rotation_restarts_and_outages(lab: Lab) -> None:
     mentions(keyring(client, "remove", first[:8]), f"Removed encryption key {first}")
     assert server.api("/v1/var/nomad/jobs/web")["Items"] == {"password": "hunter2-variable"}
     keeps_quiet([server, client], [token, stale, "hunter2"])
+
+
+@case
+def every_server_has_the_keys(lab: Lab) -> None:
+    hosts = [lab.host(f"s{number}") for number in range(3)]
+    join = f"server_join {{\n retry_join = {json.dumps([host.ip for host in hosts])}\n}}"
+    servers = [lab.agent(host, f"server {{\n enabled = true\n bootstrap_expect = 3\n{join}\n}}") for host in hosts]
+    client = lab.client(lab.host("c"), servers[0])
+    client.ready(1)
+    until("three voters", lambda: len(client.api("/v1/status/peers")) == 3)
+    for server in servers:
+        server.api(f"/v1/var/{server.host.name}", {"Items": {"by": server.host.name}})
+        server.api("/v1/operator/keyring/rotate", {})
+    token = Task(client, client, "web", Identity={"Env": True}).env()["NOMAD_TOKEN"]
+
+    leader = next(it for it in servers if client.api("/v1/status/leader").startswith(f"{it.host.ip}:"))
+    leader.kill()
+    servers.remove(leader)
+    until("new leader", lambda: servers[0].api("/v1/operator/keyring/rotate?full=true", {}), 60)
+    until("new encryption", lambda: "rekeying" not in json.dumps(servers[0].api("/v1/operator/keyring/keys")))
+    for server in servers:
+        assert [server.api(f"/v1/var/{host.name}")["Items"]["by"] for host in hosts] == ["s0", "s1", "s2"]
+        assert verified(server, token)["nomad_job_id"] == "web"
 
 
 @case
@@ -287,6 +310,9 @@ def vault_tokens_are_renewed_and_an_outage_stops_nothing(lab: Lab) -> None:
     password = template("local/password", reading('"secret/db"', ".Data.data.password"))
     child = template("local/child", reading('"auth/token/create" "ttl=6s"', ".Auth.ClientToken"), ChangeMode="noop")
     web = Task(server, client, "web", password, child, Vault={})
+    write("auth/jwt-nomad/role/brief", role_type="jwt", bound_audiences=["vault.io"], user_claim="sub", token_ttl="4s",
+          token_max_ttl="6s")
+    brief = Task(server, client, "brief", Vault={"Role": "brief"})
     signalled = Task(server, client, "web-signalled", Vault={"ChangeMode": "signal"})
 
     def is_renewed(token: str) -> bool:
@@ -297,6 +323,8 @@ def vault_tokens_are_renewed_and_an_outage_stops_nothing(lab: Lab) -> None:
     write("auth/token/revoke", token=other)
     until("fresh login", lambda: signalled.read("secrets/vault_token") != other and signalled.count("signals"))
     assert (web.read("secrets/vault_token"), web.count("runs"), signalled.count("runs")) == (token, 1, 1)
+
+    until("a login at the token's maximum", lambda: brief.count("runs") > 1)
 
     def is_up() -> bool:
         gauges = [it for it in client.api("/v1/metrics")["Gauges"] if "vault" in it["Labels"].values()]

@@ -7,7 +7,6 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from acl import Caller
 from common import BIN, Agent, Host, Lab, address, case, job, main, mentions, port, refusal, sh, until, why
 
 from components import fetch, program  # isort: skip (common puts the lab on the path)
@@ -331,16 +330,21 @@ def templates_follow_berth_in_its_place(lab: Lab) -> None:
 def keys_in_variables_need_a_policy(lab: Lab) -> None:
     roles = "server {\n enabled = true\n bootstrap_expect = 1\n}\nclient {\n enabled = true\n}\n"
     agent = lab.agent(lab.host("n1"), roles + "acl {\n enabled = true\n}\nconsul {\n builtin = true\n}")
-    root = Caller(agent, until("a first token", lambda: agent.api("/v1/acl/bootstrap", {}))["SecretID"])
+    secret = until("a first token", lambda: agent.api("/v1/acl/bootstrap", {}))["SecretID"]
+
+    def root(path: str, body: Any = None) -> Any:
+        text = None if body is None else json.dumps(body)
+        return json.loads(fetch(f"{agent.address}/v1/{path}", text, Authorization=f"Bearer {secret}") or "null")
+
     for path in ("app", "app/hidden"):
-        root.ask(f"PUT var/{path}", {"Items": {"colour": "teal"}})
+        root(f"var/{path}", {"Items": {"colour": "teal"}})
     text = '{{ keyOrDefault "app/colour" "grey" }} {{ range tree "app/" }}{{ .Key }} {{ end }}'
-    root.cli("job", "run", "-detach", "-", stdin=reader(text))
-    until("a refusal", lambda: "Permission denied" in json.dumps(root.ask("GET job/reader/allocations")))
-    file = local(agent, root.ask("GET job/reader/allocations")[0], "out")
+    root("jobs", {"Job": root("jobs/parse", {"JobHCL": reader(text)})})
+    until("a refusal", lambda: "Permission denied" in json.dumps(root("job/reader/allocations")))
+    file = local(agent, root("job/reader/allocations")[0], "out")
     assert not file.exists()
     rules = 'namespace "default" { variables { path "app" { capabilities = ["read", "list"] } } }'
-    root.cli("acl", "policy", "apply", "-namespace=default", "-job=reader", "keys", "-", stdin=rules)
+    root("acl/policy/keys", {"Name": "keys", "Rules": rules, "JobACL": {"Namespace": "default", "JobID": "reader"}})
     until("what the policy allows", lambda: file.read_text() == "teal colour ")
 
 
@@ -378,9 +382,10 @@ def agents_find_each_other(lab: Lab) -> None:
     client = lab.agent(hosts[2], block + "client {\n enabled = true\n}\nconsul {\n auto_advertise = true\n}")
     servers[1].ready(1)
     assert f"{hosts[0].ip}:1" not in client.api("/v1/agent/servers")
-    found = {(one["Address"], one["Port"], *one["Tags"]) for one in consul.passing("nomad") if one["ID"] != "of-nomad"}
     ports = {"http": 4646, "rpc": 4647, "serf": 4648}
-    assert found == {(host.ip, number, tag) for host in hosts[:2] for tag, number in ports.items()}, found
+    want = {(host.ip, number, tag) for host in hosts[:2] for tag, number in ports.items()} | {(hosts[0].ip, 1, "rpc")}
+    until("advertised servers", lambda: want == {
+        (one["Address"], one["Port"], *one["Tags"]) for one in consul.passing("nomad")})
     until("an advertised client", lambda: [one["Address"] for one in consul.passing("nomad-client")] == [hosts[2].ip])
     client.kill(signal.SIGTERM)
     until("no advertised client", lambda: consul("catalog/service/nomad-client") == [])

@@ -155,6 +155,28 @@ def slices_follow_the_catalog(lab: Lab) -> None:
 
 
 @case
+def the_next_leader_carries_on(lab: Lab) -> None:
+    kube = Kube(lab)
+    kube.service("web", "web", {"port": 80})
+    hosts = [lab.host(f"s{number}") for number in range(3)]
+    addresses = json.dumps([host.ip for host in hosts])
+    config = (f"server {{\n enabled = true\n bootstrap_expect = 3\n server_join {{\n retry_join = {addresses}\n}}\n}}\n"
+              f'kubernetes {{\n kubeconfig = "{kube.config}"\n}}')
+    servers = [lab.agent(host, config) for host in hosts]
+    node = lab.agent(lab.host("n1"), f"client {{\n enabled = true\n servers = {addresses}\n}}")
+    servers[0].ready(1)
+    node.submit(web(1))
+    kube.has("web", at(node.running("web", 1)))
+    [first] = kube.slices("web")
+    [leader] = [server for server in servers if "kubernetes" in server.api("/v1/agent/self")["stats"]]
+    assert node.api("/v1/status/leader").startswith(f"{leader.host.ip}:")
+    leader.kill()
+    until("a write", lambda: node.api("/v1/job/web/scale", {"Count": 2, "Target": {"Group": "g"}}))
+    kube.has("web", at(node.running("web", 2)))
+    assert first in kube.slices("web")
+
+
+@case
 def a_kubeconfig_that_cannot_work_stops_the_agent(lab: Lab) -> None:
     (path := lab.folder / "kubeconfig").write_text(
         "current-context: c\ncontexts: [{name: c, context: {cluster: c, user: u}}]\n"

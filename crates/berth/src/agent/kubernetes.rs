@@ -7,6 +7,9 @@ use discovery::kubernetes::{Client, Instance, ServiceName, Source, publish};
 use server::Server;
 use state::WatchKey;
 
+/// A label's value is short.
+const MAX_NODE_NAME_BYTES: usize = 48;
+
 pub struct Kubernetes {
     client: Client,
     cluster_name: Option<String>,
@@ -17,13 +20,25 @@ impl Kubernetes {
     pub fn new(config: &config::Config) -> anyhow::Result<Option<Self>> {
         let Some(block) = config.server.as_ref().and_then(|server| server.kubernetes.clone()) else { return Ok(None) };
         let config::Kubernetes { kubeconfig, context, cluster_name } = block;
+        // A development cluster has a new ID each time, and should still clear away the slices of its last run.
+        let node = config.agent.name.chars().filter(char::is_ascii_alphanumeric).take(MAX_NODE_NAME_BYTES);
+        let cluster_name =
+            cluster_name.or_else(|| config.agent.dev.then(|| format!("dev-{}", node.collect::<String>())));
         Ok(Some(Self { client: Client::new(kubeconfig, context)?, cluster_name }))
     }
 
     pub async fn run(self, server: Server, uplinks: Uplinks) {
-        let (link, catalog) = (uplinks.link("kubernetes", self.client.address()), Catalog(server));
-        let cluster = self.cluster_name.unwrap_or_else(|| "global".into());
-        match publish(&self.client, &cluster, &catalog, &link).await {}
+        let (link, catalog) = (uplinks.link("kubernetes", self.client.address()), Catalog(server.clone()));
+        let mut leading = server.leading();
+        while leading.wait_for(|leads| *leads).await.is_ok() {
+            let id = || format!("{:016x}", server.cluster_id().unwrap_or_default());
+            let cluster = self.cluster_name.clone().unwrap_or_else(id);
+            tracing::info!(cluster_name = cluster, address = self.client.address(), "publishing to Kubernetes");
+            tokio::select! {
+                never = publish(&self.client, &cluster, &catalog, &link) => match never {},
+                _ = leading.wait_for(|leads| !*leads) => link.retire(),
+            }
+        }
     }
 }
 

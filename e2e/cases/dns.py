@@ -161,8 +161,13 @@ def the_copy_outlives_servers_and_agents(lab: Lab) -> None:
     assert short(host, *web) == ["10.0.0.1"]
     server.start()
     server.ready(1)
+    snapshot = str(lab.folder / "snapshot")
+    server.cli("operator", "snapshot", "save", snapshot).check_returncode()
     offer(server, "db", service("db", "10.0.0.2"), number=8001)
     until("a new service", lambda: short(host, "127.0.0.1", "db.service.berth") == ["10.0.0.2"])
+    server.cli("operator", "snapshot", "restore", snapshot).check_returncode()
+    until("the restored catalog", lambda: status(host, "127.0.0.1", "db.service.berth") == "NXDOMAIN")
+    assert short(host, *web) == ["10.0.0.1"]
 
     server.kill()
     sh("rm", "-r", str(server.folder / "data"))

@@ -147,6 +147,7 @@ impl Agent {
                 r#"data_dir = "{}/data"
                 bind_addr = "127.0.0.1"
                 ports {{ http = {}, rpc = {} }}
+                server {{ bootstrap_expect = 1 }}
                 client {{ network_interface = "lo" }}
                 plugin "raw_exec" {{ config {{ enabled = true }} }}"#,
                 folder.path().display(),

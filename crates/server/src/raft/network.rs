@@ -85,6 +85,8 @@ impl RaftNetworkV2<Types> for Channel {
         request: AppendEntriesRequest<Types>,
         _: RPCOption,
     ) -> Result<AppendEntriesResponse<Types>, RPCError<Types>> {
+        // First, so that nothing is encoded again and again for a server that is down.
+        self.peer()?.link.open(Lane::Raft).await.map_err(unreachable)?;
         let (mut previous, mut rest) = (request.prev_log_id, request.entries.as_slice());
         loop {
             let entries = seal_some(rest)?;

@@ -39,7 +39,6 @@ fn plan(expect: u32, join: Option<&Running>) -> Plan {
     let mut settings = config::Server { bootstrap_expect: expect, ..config::Server::default() };
     settings.join.retry.extend(join.map(|other| other.address.clone()));
     settings.autopilot.server_stabilization_time = Duration::ZERO;
-    settings.raft.trailing_logs = 0;
     Plan { release: Release::THIS, settings, folder: tempdir().unwrap() }
 }
 
@@ -103,10 +102,15 @@ async fn settle(servers: &mut [Running]) {
 }
 
 async fn cluster(expect: u32, count: usize) -> Vec<Running> {
+    cluster_with(expect, count, |_| {}).await
+}
+
+async fn cluster_with(expect: u32, count: usize, adjust: fn(&mut config::Raft)) -> Vec<Running> {
     let mut servers = Vec::new();
     for _ in 0..count {
-        let next = plan(expect, servers.last()).run().await;
-        servers.push(next);
+        let mut next = plan(expect, servers.last());
+        adjust(&mut next.settings.raft);
+        servers.push(next.run().await);
     }
     settle(&mut servers).await;
     servers
@@ -163,10 +167,13 @@ async fn a_node_is_served_by_a_follower_across_a_handover() {
 
 #[tokio::test]
 async fn a_server_comes_back_at_a_new_address_and_a_new_one_gets_a_snapshot() {
-    let mut servers = cluster(3, 3).await;
+    let keep_no_log = |raft: &mut config::Raft| {
+        (raft.snapshot_threshold, raft.snapshot_interval, raft.trailing_logs) = (1, Duration::ZERO, 0);
+    };
+    let mut servers = cluster_with(3, 3, keep_no_log).await;
     let folder = servers.remove(0).crash();
     let leader = servers[1].server.clone();
-    try_join_all((0..5).map(|number| leader.write(put_namespace(&format!("n{number}"), 4 << 20)))).await.unwrap();
+    try_join_all((0..5).map(|number| leader.write(put_namespace(&format!("n{number}"), 300 << 10)))).await.unwrap();
     eventually(async || (leader.stats()["raft"]["first_log_index"] != "0").then_some(())).await;
 
     let (back, new) = (Plan { folder, ..plan(3, None) }, plan(0, servers.first()));

@@ -157,12 +157,12 @@ def from_nomad_1_11_with_acls(lab: Lab) -> None:
     nomad.api("/v1/acl/policy/own", {"Name": "own", "Rules": rules, "JobACL": {"Namespace": "default", "JobID": "web"}})
     nomad.api("/v1/acl/role", {"Name": "staff", "Policies": [{"Name": "reader"}, {"Name": "own"}]})
     weak = nomad.api("/v1/acl/token", {"Name": "ci", "Type": "client", "Policies": ["reader"]})["SecretID"]
-    for number in range(501):  # more than one page
+    for number in range(101):  # more than one page
         nomad.api(f"/v1/var/many/{number}?namespace=team-a", {"Items": {"n": str(number)}})
     source = [f"-from={nomad.address}", f"-from-token={nomad.token}"]
 
     report = import_and_compare(nomad, berth, *source)
-    assert len(berth.api("/v1/vars?namespace=team-a")) == 501
+    assert len(berth.api("/v1/vars?namespace=team-a")) == 101
     assert report["ACL token ci"]["Outcome"] == "skipped" and weak not in str(report)
     assert berth.api("/v1/acl/policy/reader")["Rules"] == rules
     assert berth.api("/v1/acl/policy/own")["JobACL"]["JobID"] == "web"

@@ -132,6 +132,7 @@ impl<E: Into<redb::Error>> From<E> for Fault {
     fn from(error: E) -> Self {
         match error.into() {
             redb::Error::Io(error) if error.kind() == io::ErrorKind::InvalidData => Self::damaged(error),
+            redb::Error::Io(error) if error.kind() == io::ErrorKind::UnexpectedEof => Self::damaged("it is cut short"),
             redb::Error::Io(error) => Self::Io(error),
             redb::Error::Corrupted(cause) => Self::Damaged(cause),
             error => Self::Database(Box::new(error)),

@@ -1,8 +1,8 @@
 //! The log's tables in redb. Every call blocks.
 
 use std::fs::File;
-use std::io;
 use std::ops::Range;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -52,9 +52,7 @@ impl Tables {
             }
             folder.replace(&path, |file| Ok(create(FileBackend::new(file.try_clone()?))?.close()?))?;
         }
-        trim(&path).map_err(|error| Fault::Io(error).at(&path))?;
-        let opened = builder().set_check_integrity_on_open(true).open(&path);
-        let database = opened.map_err(|error| Fault::from(error).at(&path))?;
+        let database = open(&path).map_err(|fault| fault.at(&path))?;
         if !stamped {
             folder.stamp()?;
         }
@@ -154,16 +152,22 @@ impl Tables {
     }
 }
 
-/// redb writes whole pages, and will not open a file that ends in part of one. Whatever else is wrong shows afterwards.
-fn trim(path: &Path) -> io::Result<()> {
-    let file = File::options().write(true).open(path)?;
+/// redb writes whole pages, and will not open a file that ends in part of one. That part stays if more is wrong.
+fn open(path: &Path) -> Result<Database, Fault> {
+    let file = File::options().read(true).write(true).open(path)?;
     let length = file.metadata()?.len();
-    let extra = length % PAGE_BYTES;
-    if extra > 0 {
-        tracing::warn!(path = %path.display(), bytes = extra, "dropping the log's torn end");
-        file.set_len(length - extra)?;
+    let (whole, mut torn) = (length - length % PAGE_BYTES, vec![0; (length % PAGE_BYTES) as usize]);
+    file.read_exact_at(&mut torn, whole)?;
+    if !torn.is_empty() {
+        file.set_len(whole)?;
     }
-    Ok(())
+    let opened = builder().set_check_integrity_on_open(true).open(path);
+    if opened.is_err() {
+        file.write_all_at(&torn, whole)?;
+    } else if !torn.is_empty() {
+        tracing::warn!(path = %path.display(), bytes = torn.len(), "dropped the log's torn end");
+    }
+    Ok(opened?)
 }
 
 fn builder() -> Builder {

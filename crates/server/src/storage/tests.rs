@@ -98,6 +98,7 @@ fn names_the_file_that_came_to_harm() {
         ("log.redb", remove, "it is missing"),
         ("log.redb", empty, "it is damaged"),
         ("log.redb", halve, "it is damaged"),
+        ("log.redb", |bytes| Some(bytes[..bytes.len() / 2 + 9].to_vec()), "it is damaged"),
         ("log.redb", scramble, "it is damaged"),
         ("version", |_| Some(b"2\n".to_vec()), "it has format version 2, and this version of Berth reads 1"),
     ];
@@ -105,7 +106,9 @@ fn names_the_file_that_came_to_harm() {
         let folder = folder_of_version_1();
         let path = folder.path().join(name);
         harm(fixture(name)).map_or_else(|| fs::remove_file(&path), |bytes| fs::write(&path, bytes)).unwrap();
-        let error = Storage::open(folder.path()).err().unwrap().to_string();
+        let length = || fs::metadata(&path).ok().map(|file| file.len());
+        let (before, error) = (length(), Storage::open(folder.path()).err().unwrap().to_string());
+        assert_eq!(length(), before, "{name}");
         assert!(error.starts_with(&format!("{}: {expected}", path.display())), "{error}");
     }
 }

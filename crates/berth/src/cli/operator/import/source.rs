@@ -11,7 +11,7 @@ use tls::{Outbound, Pem};
 
 use crate::cli::api::{self, Answer, Api};
 
-const PAGE_LENGTH: &str = "500";
+const PAGE_LENGTH: &str = "100";
 const TOKEN_VARIABLE: &str = "BERTH_FROM_TOKEN";
 
 #[derive(clap::Args)]
@@ -127,6 +127,12 @@ impl Source {
             // Their own words give advice on the target's flags.
             Ok(api::Error::Unreachable { address, cause } | api::Error::Tls { address, cause }) => {
                 Lost(format!("{address}: {cause}")).into()
+            }
+            // An empty body, as 1.6 answers when asked for host volumes.
+            Err(error)
+                if error.downcast_ref::<serde_json::Error>().is_some_and(|it| it.is_eof() && it.column() == 0) =>
+            {
+                Denied::Absent("nothing".into()).into()
             }
             Err(error) => Lost(crate::console::with_causes(&error)).into(),
         })

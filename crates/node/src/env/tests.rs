@@ -83,9 +83,9 @@ fn meta_is_merged_and_also_upper_cased() {
 #[test]
 fn env_entries_see_each_other_whatever_their_order() {
     let env =
-        [("X_A", "${X_B}!"), ("X_B", "${NOMAD_DC}"), ("PATH", "${PATH}:/opt"), ("X_C", "${X_D}"), ("X_D", "${X_C}")];
+        [("Z_A", "${Z_B}!"), ("Z_B", "${NOMAD_DC}"), ("PATH", "${PATH}:/opt"), ("Z_C", "${Z_D}"), ("Z_D", "${Z_C}")];
     let alloc = of_task(Task { env: labels(&env), ..task("t") });
-    check(&alloc, &["X_", "PATH"], "PATH=/bin:/opt X_A=dc1! X_B=dc1 X_C=${X_D} X_D=${X_D}");
+    check(&alloc, &["Z_", "PATH"], "PATH=/bin:/opt Z_A=dc1! Z_B=dc1 Z_C=${Z_D} Z_D=${Z_D}");
 }
 
 #[test]

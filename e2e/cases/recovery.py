@@ -18,6 +18,7 @@ from pathlib import Path
 from common import BIN, Agent, ApiError, Lab, address, case, get, job, main, mentions, port, sh, until
 
 SERVER = "server {\n  enabled = true\n  bootstrap_expect = 1\n}\n"
+EAGER = 'autopilot {\n  server_stabilization_time = "1ms"\n}\n'
 
 
 def put(agent: Agent, path: str, value: str = "v") -> int:
@@ -148,7 +149,7 @@ def a_live_cluster_goes_back_to_a_snapshot(lab: Lab) -> None:
 
 @case
 def three_servers_take_a_snapshot_and_outlive_their_quorum(lab: Lab) -> None:
-    old, file = lab.agent(lab.host("old"), SERVER), lab.folder / "backup.snap"
+    old, file = lab.agent(lab.host("old"), SERVER + EAGER), lab.folder / "backup.snap"
     servers = three_servers(lab)
     old.ready(0)
     last = max(put(old, f"large/{number}", "x" * 60_000) for number in range(50))
@@ -184,8 +185,10 @@ def three_servers_take_a_snapshot_and_outlive_their_quorum(lab: Lab) -> None:
         shutil.rmtree(server.folder / "data")
         server.start()
     until("three voters again", lambda: voters(survivor) == 3, 60)
+    for name in ("behind-the-first-step", "behind-the-second-step"):  # a change of the voters takes two entries
+        put(other, name)
     survivor.kill()
-    until("the state without the survivor", lambda: len(paths(other)) == 52, 60)
+    until("the state without the survivor", lambda: len(paths(other)) == 54, 60)
 
 
 @case

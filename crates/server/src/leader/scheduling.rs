@@ -22,7 +22,7 @@ pub(super) async fn run(leader: &Consensus, feed: &Feed) -> Infallible {
     let mut backoff = Backoff::default();
     loop {
         match plan(leader, feed, &mut backoff).await {
-            Ok(()) => tracing::warn!("the scheduler fell behind, and starts again from the current state"),
+            Ok(()) => tracing::warn!("the scheduler fell behind or its state was replaced, and starts again"),
             Err(error) => tracing::error!(%error, "the scheduler failed, and starts again from the current state"),
         }
         backoff.wait().await;

@@ -108,6 +108,8 @@ fn translate(theirs: &Value) -> Result<(Job, Vec<String>)> {
     job.region = None;
     job.constraints.retain(is_authored);
     for group in &mut job.task_groups {
+        // Nomad 1.6 gives every group an empty one.
+        group.consul.take_if(|consul| *consul == <_>::default());
         group.constraints.retain(is_authored);
         group.tasks.iter_mut().for_each(|task| task.constraints.retain(is_authored));
     }

@@ -115,13 +115,17 @@ impl Cluster {
 
     /// With the index of the entry that last changed them.
     pub(crate) fn raft_peers(&self) -> (Index, Vec<RaftPeer>) {
-        let (logged, members) = (self.consensus.role().membership_config, self.members());
-        let leader = self.consensus.leader().map(|leader| leader.node_id);
+        let (role, members) = (self.consensus.role(), self.members());
+        let (logged, leader) = (&role.membership_config, self.consensus.leader().map(|leader| leader.node_id));
+        // Until a promotion is committed, the cluster cannot yet spare a server for it. Without a leader, a server
+        // does not know what is committed.
+        let settled = if leader.is_some() { &role.committed_membership_config } else { logged };
         let peer = |(&id, node): (&ServerId, &openraft::BasicNode)| RaftPeer {
             id,
             address: node.addr.clone(),
             leader: leader == Some(id),
-            voter: logged.voter_ids().any(|voter| voter == id),
+            voter: settled.voter_ids().any(|voter| voter == id)
+                && settled.membership().get_joint_config().iter().all(|voters| voters.contains(&id)),
             member: members.iter().find(|member| member.id == id).cloned(),
         };
         let mut peers: Vec<_> = logged.nodes().map(peer).collect();

@@ -8,7 +8,7 @@ use rand::SeedableRng;
 use state::{Change, Command, Object, State};
 
 use crate::chores::Chores;
-use crate::place::Fleet;
+use crate::place::{Fleet, Survey};
 use crate::queue::Queue;
 use crate::schedule::{Order, schedule};
 use crate::{Random, report};
@@ -16,14 +16,17 @@ use crate::{Random, report};
 /// A job's share of one turn, so that a huge job starves no other.
 const MAX_PLACEMENTS_PER_JOB: usize = 2048;
 /// A turn takes no further job once it has this many steps, or this many jobs.
-const MAX_STEPS_PER_TURN: usize = 8192;
+const MAX_STEPS_PER_TURN: usize = 4096;
 const MAX_JOBS_PER_TURN: usize = 256;
+/// Finding out why this many nodes refuse a group takes about as long as a placement, and counts as a step.
+const REFUSALS_PER_STEP: usize = 8;
 
 /// Holds nothing that the state does not: a new leader rebuilds it with [`Planner::new`].
 #[derive(Default)]
 pub struct Planner {
     queue: Queue,
     chores: Chores,
+    survey: Survey,
     /// Jobs whose evaluations must be looked at.
     unsorted: BTreeSet<JobKey>,
     /// Jobs by the time of their next delayed evaluation.
@@ -34,7 +37,7 @@ pub struct Planner {
 
 impl Planner {
     pub fn new(state: &State) -> Self {
-        let mut planner = Self { chores: Chores::new(state), ..Self::default() };
+        let mut planner = Self { chores: Chores::new(state), survey: Survey::lasting(state), ..Self::default() };
         planner.unsorted.extend(state.jobs_with_open_evals().cloned());
         state.nodes().for_each(|node| planner.queue.open(node.info.id));
         planner
@@ -46,9 +49,15 @@ impl Planner {
             self.chores.observe(change);
             match &change.object {
                 Object::Eval(eval) => drop(self.unsorted.insert(eval.job.clone())),
-                Object::Node(node) => self.queue.open(node.info.id),
-                Object::Alloc(alloc) if !change.removed && (!alloc.is_live() || alloc.report.trouble.is_some()) => {
-                    self.queue.open(alloc.node);
+                Object::Node(node) => {
+                    self.survey.outdate(node.info.id);
+                    self.queue.open(node.info.id);
+                }
+                Object::Alloc(alloc) if !change.removed => {
+                    self.survey.outdate(alloc.node);
+                    if !alloc.is_live() || alloc.report.trouble.is_some() {
+                        self.queue.open(alloc.node);
+                    }
                 }
                 Object::SchedulerConfig => state.nodes().for_each(|node| self.queue.open(node.info.id)),
                 _ => {}
@@ -60,14 +69,12 @@ impl Planner {
     pub fn turn(&mut self, state: &State, now: Timestamp, seed: u64) -> Vec<Command> {
         let mut rng = Random::seed_from_u64(seed);
         self.sort(state, now);
-        self.queue.wake(state, &mut rng);
-        let mut commands = Vec::new();
-        while commands.is_empty() && !self.queue.is_empty() && !state.scheduler_config().paused {
-            let plans = self.plan(state, now, &mut rng);
-            commands.extend((!plans.is_empty()).then_some(Command::ApplyPlans(plans)));
-        }
-        commands.extend(self.chores.due(state, now));
-        commands
+        let mut fleet = Fleet::new(state, std::mem::take(&mut self.survey));
+        self.queue.wake(&fleet, &mut rng);
+        let plans = if state.scheduler_config().paused { Vec::new() } else { self.plan(&mut fleet, now, &mut rng) };
+        self.survey = fleet.into_survey();
+        let plans = (!plans.is_empty()).then_some(Command::ApplyPlans(plans));
+        plans.into_iter().chain(self.chores.due(state, now)).collect()
     }
 
     /// When a turn is due even if nothing changes.
@@ -99,18 +106,19 @@ impl Planner {
         ready.into_iter().for_each(|eval| self.queue.push(&eval.job, eval.priority));
     }
 
-    fn plan(&mut self, state: &State, now: Timestamp, rng: &mut Random) -> Vec<Plan> {
-        let mut fleet = Fleet::new(state);
+    /// Gives no plans only once the queue is empty.
+    fn plan(&mut self, fleet: &mut Fleet, now: Timestamp, rng: &mut Random) -> Vec<Plan> {
         let (mut plans, mut steps) = (Vec::new(), 0);
         while steps < MAX_STEPS_PER_TURN
             && plans.len() < MAX_JOBS_PER_TURN
-            && let Some(job) = self.queue.pop()
+            && let Some(job) = self.queue.pop(fleet, rng)
         {
-            let Some(plan) = plan_job(&mut fleet, &job, now, rng) else { continue };
+            let Some(plan) = plan_job(fleet, &job, now, rng) else { continue };
             steps += plan.placements.len() + plan.stops.len() + plan.updates.len();
+            steps += plan.failures.len() * fleet.slots().len() / REFUSALS_PER_STEP;
             plans.push(plan);
         }
-        self.planned = (plans.iter().map(|plan| plan.job.clone()).collect(), state.index());
+        self.planned = (plans.iter().map(|plan| plan.job.clone()).collect(), fleet.state.index());
         plans
     }
 }

@@ -2,48 +2,85 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use model::*;
 use state::{State, Usage};
 
 use crate::Random;
-use crate::place::Needs;
+use crate::place::{Fleet, Needs};
 
 #[derive(Default)]
 pub struct Queue {
     /// By priority, then in order of arrival.
     ready: BTreeMap<(Reverse<u32>, u64), JobKey>,
-    queued: BTreeSet<JobKey>,
+    queued: BTreeMap<JobKey, Cause>,
     arrivals: u64,
     blocked: BTreeMap<JobKey, Blocked>,
     /// Nodes that may have more to offer than when the blocked jobs last looked.
     opened: BTreeSet<NodeId>,
 }
 
+enum Cause {
+    Evaluation,
+    /// The job is blocked, and one of these nodes could take it, unless those before it have used up the room.
+    Room(Vec<Arc<[NodeId]>>),
+}
+
 struct Blocked {
     eval: Stamp,
     priority: u32,
+    kind: JobKind,
     /// Older jobs wake first.
     submitted: Index,
     /// The groups that wait; `None` where room on one node does not tell whether the job can go on.
     groups: Option<Vec<Needs>>,
 }
 
+impl Blocked {
+    fn is_helped_by(&self, fleet: &Fleet, mut positions: impl Iterator<Item = usize>, rng: &mut Random) -> bool {
+        let Some(groups) = &self.groups else { return true };
+        let (preempts, unused) = (fleet.state.scheduler_config().preemption.allows(self.kind), Usage::default());
+        let mut takes = |position: usize, needs: &Needs| {
+            let slot = &fleet.slots()[position];
+            let mut fits = |node: &NodeInfo| {
+                let usage = if preempts { &unused } else { fleet.usage(position) };
+                needs.suits(node) && needs.fit(node, usage, &[], rng).is_ok()
+            };
+            (preempts || slot.has_room(needs.demand(slot.mhz_per_core)))
+                && fleet.node(position).is_some_and(|node| fits(&node.info))
+        };
+        positions.any(|position| groups.iter().any(|needs| takes(position, needs)))
+    }
+}
+
 impl Queue {
     pub fn push(&mut self, job: &JobKey, priority: u32) {
-        if self.queued.insert(job.clone()) {
+        *self.enqueue(job, priority) = Cause::Evaluation;
+    }
+
+    fn enqueue(&mut self, job: &JobKey, priority: u32) -> &mut Cause {
+        self.queued.entry(job.clone()).or_insert_with(|| {
             self.arrivals += 1;
             self.ready.insert((Reverse(priority), self.arrivals), job.clone());
+            Cause::Room(Vec::new())
+        })
+    }
+
+    /// The next job that is worth planning, as the fleet is now.
+    pub fn pop(&mut self, fleet: &Fleet, rng: &mut Random) -> Option<JobKey> {
+        loop {
+            let (_, job) = self.ready.pop_first()?;
+            let (Some(Cause::Room(nodes)), Some(blocked)) = (self.queued.remove(&job), self.blocked.get(&job)) else {
+                return Some(job);
+            };
+            let nodes = nodes.iter().flat_map(|nodes| nodes.iter().copied());
+            if blocked.is_helped_by(fleet, nodes.clone().filter_map(|node| fleet.position(node)), rng) {
+                return Some(job);
+            }
+            // The plan that took the room may yet be refused.
+            self.opened.extend(nodes);
         }
-    }
-
-    pub fn pop(&mut self) -> Option<JobKey> {
-        let (_, job) = self.ready.pop_first()?;
-        self.queued.take(&job)
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.ready.is_empty()
     }
 
     /// Notes whether the job is blocked, and on what.
@@ -65,7 +102,8 @@ impl Queue {
         });
         let groups =
             (!updating).then(|| job.spec.groups.iter().filter(waits).map(|g| Needs::new(&job.spec, g)).collect());
-        let blocked = Blocked { eval: eval.modified, priority: eval.priority, submitted: job.submitted.index, groups };
+        let (priority, kind, submitted) = (eval.priority, job.spec.kind, job.submitted.index);
+        let blocked = Blocked { eval: eval.modified, priority, kind, submitted, groups };
         self.blocked.insert(key.clone(), blocked);
     }
 
@@ -74,29 +112,22 @@ impl Queue {
     }
 
     /// Readies the blocked jobs that one of the opened nodes could now take.
-    pub fn wake(&mut self, state: &State, rng: &mut Random) {
-        let opened = std::mem::take(&mut self.opened);
-        let nodes: Vec<_> =
-            opened.iter().filter_map(|id| state.node(id)).filter(|node| node.is_schedulable()).collect();
-        if nodes.is_empty() {
+    pub fn wake(&mut self, fleet: &Fleet, rng: &mut Random) {
+        let opened = std::mem::take(&mut self.opened).into_iter().filter_map(|node| fleet.position(node));
+        let positions: Vec<_> = opened.filter(|&position| fleet.slots()[position].is_schedulable).collect();
+        if positions.is_empty() {
             return;
         }
-        let unused = Usage::default();
-        let mut woken = Vec::new();
-        for (key, blocked) in &self.blocked {
-            let kind = state.job(key).map(|record| record.job().spec.kind);
-            let preempts = kind.is_some_and(|kind| state.scheduler_config().preemption.allows(kind));
-            let mut takes = |needs: &Needs, node: &NodeInfo| {
-                let usage = state.usage(&node.id).filter(|_| !preempts).unwrap_or(&unused);
-                needs.suits(node) && needs.fit(node, usage, &[], rng).is_ok()
-            };
-            let helped =
-                |groups: &Vec<Needs>| groups.iter().any(|needs| nodes.iter().any(|node| takes(needs, &node.info)));
-            if blocked.groups.as_ref().is_none_or(helped) {
-                woken.push((blocked.submitted, key.clone(), blocked.priority));
+        let helped =
+            self.blocked.iter().filter(|(_, blocked)| blocked.is_helped_by(fleet, positions.iter().copied(), rng));
+        let mut woken: Vec<_> =
+            helped.map(|(key, blocked)| (blocked.submitted, key.clone(), blocked.priority)).collect();
+        woken.sort();
+        let nodes: Arc<[_]> = positions.iter().map(|&position| fleet.slots()[position].id).collect();
+        for (_, key, priority) in woken {
+            if let Cause::Room(hopes) = self.enqueue(&key, priority) {
+                hopes.push(nodes.clone());
             }
         }
-        woken.sort();
-        woken.into_iter().for_each(|(_, key, priority)| self.push(&key, priority));
     }
 }

@@ -7,6 +7,8 @@ use model::version::{Dialect, Requirement};
 use model::{Constraint, NodeInfo, Operator};
 use regex::Regex;
 
+use super::class::UNIQUE;
+
 /// One side of a constraint.
 #[derive(Debug, Clone)]
 pub enum Property {
@@ -35,6 +37,15 @@ impl Property {
             Some(("attr", key)) => Self::Attribute(key.to_owned()),
             Some(("meta", key)) => Self::Meta(key.to_owned()),
             _ => Self::Unknown,
+        }
+    }
+
+    /// Whether it can differ between the nodes of one class.
+    pub fn is_unique(&self) -> bool {
+        match self {
+            Self::Id | Self::Name => true,
+            Self::Attribute(key) | Self::Meta(key) => key.starts_with(UNIQUE),
+            Self::Literal(_) | Self::Datacenter | Self::Class | Self::Pool | Self::Unknown => false,
         }
     }
 
@@ -74,6 +85,10 @@ impl Test {
         let [left, right] = [&source.attribute, &source.value].map(|side| Property::parse(side, region));
         let pattern = if let Property::Literal(text) = &right { Pattern::parse(source.operator, text) } else { None };
         Self { source: source.clone(), left, right, pattern }
+    }
+
+    pub fn is_unique(&self) -> bool {
+        self.left.is_unique() || self.right.is_unique()
     }
 
     pub fn passes(&self, node: &NodeInfo) -> bool {

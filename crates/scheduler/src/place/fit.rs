@@ -12,8 +12,8 @@ use super::{Needs, Refusal};
 use crate::Random;
 
 impl Needs {
-    pub(super) fn demand(&self, node: &NodeInfo) -> Resources {
-        self.group.demand(node.mhz_per_core())
+    pub fn demand(&self, mhz_per_core: u64) -> Resources {
+        self.group.demand(mhz_per_core)
     }
 
     /// The grant, or everything that is short. The ports in `keep` are granted again where they can be.
@@ -24,7 +24,7 @@ impl Needs {
         keep: &[PortGrant],
         rng: &mut Random,
     ) -> Result<Grant, Vec<Refusal>> {
-        let resources = self.demand(node);
+        let resources = self.demand(node.mhz_per_core());
         let mut refusals: Vec<_> = shortages(resources, node, usage).collect();
         let cores = self.cores(node, usage).map_err(|refusal| refusals.push(*refusal));
         let network = self.network(node, usage).unwrap_or_else(|refusal| {

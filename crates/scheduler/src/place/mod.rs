@@ -1,5 +1,6 @@
 //! Finding a node for an allocation. The checks that refuse a node are the same ones that explain the refusal.
 
+mod class;
 mod constraint;
 mod distinct;
 mod fit;
@@ -11,6 +12,7 @@ mod ranking;
 mod refusal;
 mod residents;
 mod spread;
+mod survey;
 
 pub use distinct::Distinct;
 pub use fleet::Fleet;
@@ -19,3 +21,4 @@ pub use placer::{Choice, Placer, Request};
 pub use preempt::PRIORITY_GAP;
 pub use refusal::{NodeRefusals, Refusal};
 pub use residents::Residents;
+pub use survey::Survey;

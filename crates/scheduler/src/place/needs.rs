@@ -37,6 +37,10 @@ impl Needs {
         }
     }
 
+    pub(super) fn tests(&self) -> impl Iterator<Item = &Test> {
+        self.tests.iter()
+    }
+
     /// Whether the job asks for this node, as opposed to whether the node can run it.
     pub fn selects(&self, node: &NodeInfo) -> bool {
         self.unselected(node).next().is_none()
@@ -46,6 +50,7 @@ impl Needs {
         self.unsuited(node).next().is_none()
     }
 
+    /// Whatever this reads of a node must be among the facts of its class.
     pub(super) fn unsuited(&self, node: &NodeInfo) -> impl Iterator<Item = Refusal> {
         let runs = |driver: &String| node.drivers.get(driver).is_some_and(|info| info.detected && info.healthy);
         let drivers = self.drivers.iter().filter(move |driver| !runs(driver)).cloned().map(Refusal::Driver);

@@ -4,20 +4,16 @@ use std::collections::BTreeSet;
 
 use model::*;
 
-use super::fleet::Slot;
 use super::preempt::{Eviction, Harm};
 use super::ranking::Ranking;
 use super::{Distinct, Fleet, Needs, NodeRefusals, Refusal, Residents};
 use crate::Random;
 
-pub struct Placer<'a> {
+pub struct Placer<'a, 'n> {
     job: &'a JobSpec,
-    needs: Needs,
+    needs: &'n Needs,
     distinct: Distinct<'a>,
     ranking: Ranking<'a>,
-    /// By position in the fleet: whether the node takes new allocations and suits the group.
-    suited: Vec<bool>,
-    suited_count: u32,
     /// Nodes that only a `distinct_property` limit keeps out.
     crowded: Vec<usize>,
     /// Nodes where another program has a static port of the group: a last resort.
@@ -50,24 +46,19 @@ pub struct Choice<'a> {
     pub preempts: Vec<AllocId>,
 }
 
-impl<'a> Placer<'a> {
-    pub fn new(fleet: &Fleet<'a>, job: &'a JobSpec, group: &'a TaskGroup, residents: &Residents) -> Self {
+impl<'a, 'n> Placer<'a, 'n> {
+    pub fn new(
+        fleet: &Fleet<'a>,
+        (job, group, needs): (&'a JobSpec, &'a TaskGroup, &'n Needs),
+        residents: &Residents,
+    ) -> Self {
         let (config, pool) = (fleet.state.scheduler_config(), fleet.state.pool(&job.node_pool));
         let algorithm = pool.and_then(|pool| pool.algorithm).unwrap_or(config.algorithm);
-        let needs = Needs::new(job, group);
-        let mut ranking = Ranking::new(job, group, algorithm, fleet.slots.len());
-        residents.of_group(&group.name).for_each(|node| ranking.count(node, 1));
-        let suited: Vec<_> = fleet.slots.iter().map(|s| s.node.is_schedulable() && needs.suits(&s.node.info)).collect();
-        for (position, slot) in fleet.slots.iter().enumerate().filter(|&(position, _)| suited[position]) {
-            ranking.list(position, slot, &needs);
-        }
         Self {
             job,
-            distinct: Distinct::new(job, group, residents),
             needs,
-            ranking,
-            suited_count: suited.iter().filter(|&&suited| suited).count() as u32,
-            suited,
+            distinct: Distinct::new(job, group, residents),
+            ranking: Ranking::new(fleet, (job, group, needs), algorithm, residents.of_group(&group.name)),
             crowded: Vec::new(),
             contested: Vec::new(),
             evictable: None,
@@ -81,9 +72,9 @@ impl<'a> Placer<'a> {
     /// Notes that the group has gained or lost an allocation on the node, whose usage the fleet already shows.
     pub fn count(&mut self, fleet: &Fleet, node: &NodeInfo, change: i32) {
         self.distinct.count(node, change);
-        self.ranking.count(node, change);
-        let reopened = if change < 0 { std::mem::take(&mut self.crowded) } else { Vec::new() };
         let position = fleet.position(node.id);
+        self.ranking.count(position, node, change);
+        let reopened = if change < 0 { std::mem::take(&mut self.crowded) } else { Vec::new() };
         reopened.into_iter().chain(position).for_each(|position| self.list(fleet, position));
         if let Some((evictable, position)) = self.evictable.as_mut().zip(position).filter(|_| change < 0) {
             evictable.insert((Default::default(), position));
@@ -91,9 +82,7 @@ impl<'a> Placer<'a> {
     }
 
     fn list(&mut self, fleet: &Fleet, position: usize) {
-        if self.suited[position] {
-            self.ranking.list(position, &fleet.slots[position], &self.needs);
-        }
+        self.ranking.list(position, &fleet.slots()[position], self.needs);
     }
 
     /// Chooses a node and claims the grant there.
@@ -116,24 +105,23 @@ impl<'a> Placer<'a> {
             found = self.try_node(fleet, position, request, rng).map(|grant| (position, grant));
         }
         let (position, grant) = found?;
-        let slot = &mut fleet.slots[position];
-        let (node, score) = (&*slot.node.info, self.ranking.score(slot, &self.needs, self.suited_count));
-        slot.usage.to_mut().claim(request.id, &grant);
+        let node = &*fleet.node(position)?.info;
+        let score = self.ranking.score(position, &fleet.slots()[position], self.needs)?;
+        fleet.edit_usage(position, |usage| usage.claim(request.id, &grant));
         self.count(fleet, node, 1);
         Some(Choice { node, grant: Grant { oversubscribed: self.oversubscribed, ..grant }, score, preempts })
     }
 
     fn admits(&self, position: usize, node: &NodeInfo, request: &Request) -> bool {
-        self.suited[position]
+        self.ranking.is_suited(position)
             && self.distinct.admits(node)
             && self.needs.unsuited_for(request.index, node).next().is_none()
     }
 
     fn try_node(&self, fleet: &Fleet, position: usize, request: &Request, rng: &mut Random) -> Option<Grant> {
-        let slot = &fleet.slots[position];
-        let node = &slot.node.info;
+        let node = &fleet.node(position)?.info;
         let keep = request.heir_of.filter(|alloc| alloc.node == node.id).map_or(&[][..], |alloc| &alloc.grant.ports);
-        self.admits(position, node, request).then(|| self.needs.fit(node, &slot.usage, keep, rng).ok())?
+        self.admits(position, node, request).then(|| self.needs.fit(node, fleet.usage(position), keep, rng).ok())?
     }
 
     /// A node that fails is not tried again until it changes, so a group costs one pass over the nodes in all.
@@ -141,10 +129,9 @@ impl<'a> Placer<'a> {
         let mut passed_over = Vec::new();
         let mut found = None;
         while found.is_none()
-            && let Some(position) = self.ranking.best()
+            && let Some(position) = self.ranking.take_best()
         {
-            let node = &fleet.slots[position].node.info;
-            self.ranking.unlist(position, node);
+            let node = &fleet.node(position)?.info;
             if request.avoid.contains(&node.id) || self.needs.unsuited_for(request.index, node).next().is_some() {
                 passed_over.push(position);
             } else if self.distinct.spans_nodes() && !self.distinct.admits(node) {
@@ -171,13 +158,13 @@ impl<'a> Placer<'a> {
         request: &Request,
         rng: &mut Random,
     ) -> Option<Eviction<'a>> {
-        let admitted = self.admits(position, &fleet.slots[position].node.info, request);
-        admitted.then(|| Eviction::find(fleet, position, self.job, &self.needs, rng))?
+        let admitted = self.admits(position, &fleet.node(position)?.info, request);
+        admitted.then(|| Eviction::find(fleet, position, self.job, self.needs, rng))?
     }
 
     /// Harm only grows as a node is used, so a node whose noted harm still holds is the best.
     fn least_harm(&mut self, fleet: &Fleet<'a>, request: &Request, rng: &mut Random) -> Option<(usize, Eviction<'a>)> {
-        let everywhere = || (0..fleet.slots.len()).map(|position| (Default::default(), position)).collect();
+        let everywhere = || (0..fleet.slots().len()).map(|position| (Default::default(), position)).collect();
         let mut nodes = self.evictable.take().unwrap_or_else(everywhere);
         let mut found = None;
         while found.is_none()
@@ -195,18 +182,19 @@ impl<'a> Placer<'a> {
 
     /// Every reason against each node that the request could have gone to.
     pub fn diagnose(&self, fleet: &Fleet<'a>, request: &Request, rng: &mut Random) -> Vec<NodeRefusals<'a>> {
-        let slots = match request.only.and_then(|node| fleet.position(node)) {
-            Some(position) => &fleet.slots[position..=position],
-            None => &fleet.slots,
-        };
-        let diagnose = |slot: &Slot<'a>| {
-            let node = &slot.node.info;
-            let mut refusals: Vec<_> = self.needs.unsuited(node).collect();
-            refusals.extend((!slot.node.is_schedulable()).then_some(Refusal::Unavailable));
+        let only = request.only.and_then(|node| fleet.position(node));
+        let diagnose = |position| {
+            let whole = fleet.node(position)?;
+            let node = &whole.info;
+            let mut refusals = Vec::new();
+            if !self.ranking.is_suited(position) {
+                refusals.extend(self.needs.unsuited(node));
+                refusals.extend((!whole.is_schedulable()).then_some(Refusal::Unavailable));
+            }
             refusals.extend(self.needs.unsuited_for(request.index, node).chain(self.distinct.refusals(node)));
-            refusals.extend(self.needs.fit(node, &slot.usage, &[], rng).err().into_iter().flatten());
-            (slot.node, refusals)
+            refusals.extend(self.needs.fit(node, fleet.usage(position), &[], rng).err().into_iter().flatten());
+            Some((whole, refusals))
         };
-        slots.iter().map(diagnose).collect()
+        only.map_or(0..fleet.slots().len(), |position| position..position + 1).filter_map(diagnose).collect()
     }
 }

@@ -19,8 +19,7 @@ pub struct Eviction<'a>(pub Vec<&'a Allocation>);
 
 impl<'a> Eviction<'a> {
     pub fn find(fleet: &Fleet<'a>, position: usize, job: &JobSpec, needs: &Needs, rng: &mut Random) -> Option<Self> {
-        let slot = &fleet.slots[position];
-        let node = &slot.node.info;
+        let node = &fleet.node(position)?.info;
         let yields = |alloc: &Allocation| {
             fleet.is_leaving(alloc)
                 || (priority(fleet, alloc) + PRIORITY_GAP <= job.priority && *alloc.job_key() != job.key)
@@ -31,7 +30,7 @@ impl<'a> Eviction<'a> {
         if candidates.is_empty() {
             return None;
         }
-        let mut usage = slot.usage.clone().into_owned();
+        let mut usage = fleet.usage(position).clone();
         candidates.iter().for_each(|alloc| usage.release(alloc.id, &alloc.grant));
         needs.fit(node, &usage, &[], rng).ok()?;
         // Take them all away, then give back as many as still fit: the most important first, then the largest.

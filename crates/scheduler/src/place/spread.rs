@@ -44,6 +44,10 @@ impl<'a> Spreads<'a> {
         Self(sources.map(tally).collect())
     }
 
+    pub fn is_unique(&self) -> bool {
+        self.0.iter().any(|tally| tally.property.is_unique())
+    }
+
     pub fn values_of(&mut self, node: &NodeInfo) -> Values {
         self.0.iter_mut().map(|tally| tally.position(node)).collect()
     }

@@ -14,7 +14,7 @@ pub use preview::{cautions, preview};
 pub use summary::failures;
 
 use crate::Random;
-use crate::place::Fleet;
+use crate::place::{Fleet, Survey};
 use crate::schedule::{Draft, Order, schedule};
 
 /// What the scheduler would do now. A periodic or parameterized job is treated as one of its children would be.
@@ -26,5 +26,5 @@ fn rehearse<'a>(state: &'a State, job: &'a Job, now: Timestamp, asked: bool) -> 
         asked,
         max_placements: usize::MAX,
     };
-    schedule(&mut Fleet::new(state), &order, &mut Random::seed_from_u64(state.index()))
+    schedule(&mut Fleet::new(state, Survey::for_one_plan(state)), &order, &mut Random::seed_from_u64(state.index()))
 }

@@ -55,11 +55,11 @@ pub fn schedule<'a>(fleet: &mut Fleet<'a>, order: &Order<'a>, rng: &mut Random) 
     let by_group = run.gather();
     if let Some(job) = order.job {
         let intents = run.reconcile(job, &by_group);
-        let rolling = intents.iter().any(|(_, intent)| intent.rolling);
+        let rolling = intents.iter().any(|(.., intent)| intent.rolling);
         run.start_deployment(job, &intents);
         // Every group's stops come first, so that any group can use the room.
-        intents.iter().flat_map(|(_, intent)| &intent.stops).for_each(|&(alloc, reason)| run.stop(alloc, reason));
-        intents.into_iter().for_each(|(group, intent)| run.carry_out(job, group, intent));
+        intents.iter().flat_map(|(.., intent)| &intent.stops).for_each(|&(alloc, reason)| run.stop(alloc, reason));
+        intents.into_iter().for_each(|(group, needs, intent)| run.carry_out(job, group, &needs, intent));
         let running = state.deployment_of(job).filter(|deployment| deployment.status == DeploymentStatus::Running);
         let plan = &mut run.draft.plan;
         // Nomad's `job run` would wait on it for ever. It begins with the first allocation that fits.
@@ -106,7 +106,7 @@ impl<'a> Run<'a, '_> {
         &self,
         job: &'a Job,
         by_group: &BTreeMap<&str, Vec<&'a Allocation>>,
-    ) -> Vec<(&'a TaskGroup, Intent<'a>)> {
+    ) -> Vec<(&'a TaskGroup, Needs, Intent<'a>)> {
         let state = self.fleet.state;
         let current = by_group.values().flatten().filter(|alloc| alloc.job.submitted.index == job.submitted.index);
         // Those known to keep this version's `distinct` limits.
@@ -128,13 +128,15 @@ impl<'a> Run<'a, '_> {
             };
             let allocs = by_group.get(&*group.name).map_or(&[][..], Vec::as_slice);
             let Order { now, asked, .. } = *self.order;
-            (group, reconcile(&Subject { state, job, group, needs: &needs, allocs, now, asked }, &mut stays))
+            let intent = reconcile(&Subject { state, job, group, needs: &needs, allocs, now, asked }, &mut stays);
+            (group, needs, intent)
         };
         job.spec.groups.iter().map(one_group).collect()
     }
 
-    fn start_deployment(&mut self, job: &Job, intents: &[(&TaskGroup, Intent)]) {
-        let rollouts = intents.iter().filter_map(|(group, intent)| Some((group.name.clone(), intent.rollout.clone()?)));
+    fn start_deployment(&mut self, job: &Job, intents: &[(&TaskGroup, Needs, Intent)]) {
+        let rollouts =
+            intents.iter().filter_map(|(group, _, intent)| Some((group.name.clone(), intent.rollout.clone()?)));
         let groups: BTreeMap<_, _> = rollouts.collect();
         self.draft.plan.new_deployment = (!groups.is_empty()).then(|| Deployment {
             id: self.rng.random::<u128>().into(),
@@ -155,7 +157,7 @@ impl<'a> Run<'a, '_> {
         changes.stop += u32::from(reason != StopReason::Migrated && alloc.is_live());
     }
 
-    fn carry_out(&mut self, job: &'a Job, group: &'a TaskGroup, intent: Intent<'a>) {
+    fn carry_out(&mut self, job: &'a Job, group: &'a TaskGroup, needs: &Needs, intent: Intent<'a>) {
         let Intent { updates, regrants, mut wants, replacements, update_limit, follow_ups, wanted, holds, .. } = intent;
         let mut result = GroupResult { wanted, holds, ..self.draft.groups.remove(&group.name).unwrap_or_default() };
         self.draft.plan.updates.extend(updates.iter().map(|alloc| alloc.id));
@@ -174,17 +176,18 @@ impl<'a> Run<'a, '_> {
             if let Some(previous) = same_version.first().and_then(|want| want.previous)
                 && let Some(old_group) = previous.task_group()
             {
-                self.place_all(&previous.job.spec, old_group, same_version, usize::MAX, &mut result);
+                let old_needs = Needs::new(&previous.job.spec, old_group);
+                self.place_all((&previous.job.spec, old_group, &old_needs), same_version, usize::MAX, &mut result);
             }
         }
-        self.place_all(&job.spec, group, &replacements, update_limit, &mut result);
-        self.place_all(&job.spec, group, &current, usize::MAX, &mut result);
+        self.place_all((&job.spec, group, needs), &replacements, update_limit, &mut result);
+        self.place_all((&job.spec, group, needs), &current, usize::MAX, &mut result);
         if job.spec.kind.is_system()
             && wanted == 0
             && group.count > 0
             && self.residents.of_group(&group.name).next().is_none()
         {
-            let placer = Placer::new(self.fleet, &job.spec, group, &self.residents);
+            let placer = Placer::new(self.fleet, (&job.spec, group, needs), &self.residents);
             result.refusals = Some(placer.diagnose(self.fleet, &Request::default(), self.rng));
         }
         self.draft.groups.insert(group.name.clone(), result);

@@ -16,13 +16,13 @@ impl<'a> Run<'a, '_> {
         offer.listeners.extend_from_slice(busy);
         let mut keep = alloc.grant.ports.clone();
         keep.retain(|port| !busy.iter().any(|listener| listener.is_on(port)));
-        let usage = self.fleet.usage_mut(node.id)?;
-        let mut without = usage.clone();
+        let position = self.fleet.position(node.id)?;
+        let mut without = self.fleet.usage(position).clone();
         without.ports.release(&alloc.id, &alloc.grant.ports);
         let needs = Needs::new(&alloc.job.spec, alloc.task_group()?);
         let ports = needs.assign_ports(node, &offer, &without, &keep, self.rng).ok()?;
         if ports != alloc.grant.ports {
-            usage.ports.claim(alloc.id, &ports);
+            self.fleet.edit_usage(position, |usage| usage.ports.claim(alloc.id, &ports));
             self.draft.plan.regrants.push((alloc.id, ports));
         }
         Some(())
@@ -31,8 +31,7 @@ impl<'a> Run<'a, '_> {
     /// Places up to `limit` of the wants, and notes those that found no node.
     pub(super) fn place_all(
         &mut self,
-        job: &'a JobSpec,
-        group: &'a TaskGroup,
+        (job, group, needs): (&'a JobSpec, &'a TaskGroup, &Needs),
         wants: &[Want<'a>],
         limit: usize,
         result: &mut GroupResult<'a>,
@@ -42,7 +41,7 @@ impl<'a> Run<'a, '_> {
             self.draft.plan.unfinished |= missing > 0;
             return;
         }
-        let mut placer = Placer::new(self.fleet, job, group, &self.residents);
+        let mut placer = Placer::new(self.fleet, (job, group, needs), &self.residents);
         let mut refusals = Vec::new();
         for want in wants {
             if missing == 0 || self.is_full() {
@@ -64,7 +63,7 @@ impl<'a> Run<'a, '_> {
 
     fn place(
         &mut self,
-        placer: &mut Placer<'a>,
+        placer: &mut Placer<'a, '_>,
         group: &'a TaskGroup,
         want: &Want<'a>,
         refusals: &mut Vec<NodeRefusals<'a>>,

@@ -238,3 +238,56 @@ fn a_stale_plan_places_nothing_twice() {
     }
     assert_eq!(cluster.state.allocs().len(), 1);
 }
+
+#[test]
+fn nodes_that_differ_in_one_thing_are_not_judged_alike() {
+    fn needs(attribute: &str) -> JobSpec {
+        job("web", 2).constrain(constraint(attribute, Operator::Equal, "x"))
+    }
+    let volume = VolumeRequest { source: "data".into(), ..VolumeRequest::default() };
+    let with_volume = job("web", 2).with_group(|group| group.volumes.extend([("v".into(), volume)]));
+    let with_template = job("web", 2).with_group(|group| group.tasks[0].templates.push(Template::default()));
+    let cases: [(JobSpec, fn(&mut NodeInfo)); 13] = [
+        (needs("${node.datacenter}"), |node| node.datacenter = "x".into()),
+        (needs("${node.class}"), |node| node.class = "x".into()),
+        (needs("${node.unique.name}"), |node| node.name = "x".into()),
+        (needs("${meta.k}"), |node| node.meta.extend([("k".into(), "x".into())])),
+        (needs("${meta.unique.k}"), |node| node.meta.extend([("unique.k".into(), "x".into())])),
+        (needs("${attr.k}"), |node| node.attributes.extend([("k".into(), "x".into())])),
+        (needs("${attr.unique.k}"), |node| node.attributes.extend([("unique.k".into(), "x".into())])),
+        (job("web", 2).edit(|job| job.node_pool = "x".into()), |node| node.pool = "x".into()),
+        (job("web", 2).mode("bridge"), |node| node.network_modes = None),
+        (job("web", 2).mode("x"), |node| node.network_modes = Some([("x".into(), served())].into())),
+        (job("web", 2).with_group(|group| group.tasks[0].driver = "x".into()), |node| {
+            node.drivers.insert("x".into(), node.drivers["raw_exec"].clone());
+        }),
+        (with_volume, |node| node.host_volumes.extend([("data".into(), HostVolume::default())])),
+        (with_template, |node| node.features.extend([Feature::Template.to_string()])),
+    ];
+    fn served() -> ModeSupport {
+        ModeSupport::Served(ModeOffer::default())
+    }
+    for (number, (job, change)) in cases.into_iter().enumerate() {
+        let (mut cluster, mut odd) = (Cluster::with_nodes(3), node(2));
+        change(&mut odd);
+        cluster.join(odd);
+        cluster.deploy(job);
+        assert_eq!(cluster.layout("web"), [0, 2, 0], "case {number}");
+    }
+}
+
+#[test]
+fn room_for_one_plans_one_of_many_waiting_jobs_and_goes_to_the_next_if_that_one_leaves() {
+    let mut cluster = Cluster::with_nodes(1);
+    ["holder", "a", "b", "c"].into_iter().for_each(|id| cluster.deploy(job(id, 1).memory(600)));
+    let holder = cluster.live("holder").remove(0);
+    cluster.stop("holder");
+    cluster.write(reporting(&holder, ended(ClientStatus::Complete, cluster.now))).unwrap();
+    let [Command::ApplyPlans(plans)] = &cluster.turn()[..] else { panic!("one entry of plans was due") };
+    assert_eq!(plans.iter().map(|plan| &*plan.job.id).collect::<Vec<_>>(), ["a"]);
+    cluster
+        .write(Command::StopJob { job: key("a"), purge: true, no_shutdown_delay: false, eval_priority: None })
+        .unwrap();
+    cluster.run(Command::ApplyPlans(plans.clone()));
+    assert_eq!(["a", "b", "c"].map(|id| cluster.live(id).len()), [0, 1, 0]);
+}

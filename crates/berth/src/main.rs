@@ -8,6 +8,7 @@ mod argv;
 mod certificates;
 mod cli;
 mod demo;
+mod simulate;
 mod up;
 
 use std::process::ExitCode;

@@ -36,6 +36,8 @@ pub enum Command {
     Snapshot(snapshot::Command),
     /// Copy namespaces, node pools, policies, variables and jobs from a running Nomad
     Import(Box<import::Import>),
+    /// Register a fleet of nodes that run nothing, and keep it alive
+    SimulateNodes(crate::simulate::Args),
 }
 
 #[derive(Subcommand)]
@@ -96,6 +98,7 @@ impl Command {
         match self {
             Self::Import(import) => import.run(cli).await,
             Self::Snapshot(command) => command.run(cli).await,
+            Self::SimulateNodes(args) => match args.run(cli.api.region.as_deref().unwrap_or("global")).await? {},
             Self::Scheduler(Scheduler::GetConfig { json }) => {
                 let answer: SchedulerConfigResponse = cli.api.get(SCHEDULER).fetch().await?;
                 if json { show_json(&answer) } else { show(describe(&answer.scheduler_config)) }

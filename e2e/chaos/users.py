@@ -1,4 +1,4 @@
-"""Users who keep writing through any agent, and note what they were told."""
+"""Users who keep writing through every agent, and note what they were told."""
 
 from __future__ import annotations
 
@@ -47,8 +47,10 @@ class Users:
                 step(own)
 
         steps: list[tuple[Callable[[Random], None], float]] = [
-            *((partial(self.use_register, name), 0.05) for name in REGISTERS * 3),
-            (self.add, 0.05), (self.change_job, 0.4), (self.audit_ports, 0.3),
+            # Users of each agent's own, so that one which does not answer holds up nobody else.
+            *((partial(self.use_register, agent, name), 0.15) for agent in self.fleet.agents for name in REGISTERS),
+            *((partial(self.add, agent), 0.3) for agent in self.fleet.agents),
+            (self.change_job, 0.4), (self.audit_ports, 0.3),
         ]
         with ThreadPoolExecutor(len(steps)) as pool:
             users = [pool.submit(repeat, step, pause, Random(rng.random())) for step, pause in steps]
@@ -59,12 +61,11 @@ class Users:
         for user in users:
             user.result()
 
-    def use_register(self, name: str, rng: Random) -> None:
-        agents = self.fleet.agents
+    def use_register(self, agent: Agent, name: str, rng: Random) -> None:
         if rng.random() < 0.1:
-            self.write(rng.choice(agents), name)
-        elif seen := self.read(rng.choice(agents), name):
-            self.write(rng.choice(agents), name, seen)
+            self.write(agent, name)
+        elif seen := self.read(agent, name):
+            self.write(agent, name, seen)
 
     def read(self, agent: Agent, name: str, query: str = "") -> tuple[str, int] | None:
         """The value and its index."""
@@ -95,8 +96,8 @@ class Users:
         history.append(Operation(began, time.monotonic(), expected, value))
         return True
 
-    def add(self, rng: Random) -> None:
-        name, agent = f"added-{next(self.numbers)}", rng.choice(self.fleet.agents)
+    def add(self, agent: Agent, rng: Random) -> None:
+        name = f"added-{next(self.numbers)}"
         with suppress(*NO_ANSWER):
             if rng.random() < 0.8:
                 agent.api(f"/v1/var/{name}", {"Items": {"value": name}}, timeout=PATIENCE)

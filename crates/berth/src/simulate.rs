@@ -26,21 +26,27 @@ pub struct Args {
     /// Also fetch the nodes' allocations, and report each as running and healthy until it is stopped
     #[arg(long)]
     run: bool,
+    /// A client's configuration, for its region and its tls block
+    #[arg(long, value_name = "PATH")]
+    config: Vec<PathBuf>,
     /// A JSON list of nodes, each in the shape of GET /v1/node/:id
     file: PathBuf,
 }
 
 impl Args {
     /// Goes on until it is killed, or the servers refuse a node.
-    pub async fn run(self, region: &str) -> anyhow::Result<Infallible> {
+    pub async fn run(self) -> anyhow::Result<Infallible> {
         let nodes = description::read(&self.file).with_context(|| format!("cannot use {}", self.file.display()))?;
         let (total, writes) = (nodes.len(), Arc::new(Semaphore::new(MAX_WRITES_AT_ONCE)));
         let (news, mut heard) = mpsc::channel(MAX_WRITES_AT_ONCE);
-        let connect = |_| rpc::Client::remote(&self.server);
+        let agent = config::load(&config::Inputs { paths: self.config, ..<_>::default() })?.preview().agent;
+        let dialer =
+            rpc::Dialer { transport: tls::Transport::new(tls::Policy::load(&agent, false)?), ..<_>::default() };
+        let connect = |_| rpc::Client::remote_with(dialer.clone(), &self.server);
         let connections: Vec<_> = (0..total.div_ceil(NODES_PER_CONNECTION)).map(connect).collect();
         let mut puppets = JoinSet::new();
         for (info, servers) in nodes.into_iter().zip(connections.iter().cycle()) {
-            let puppet = Puppet::new(info, region, servers.clone(), writes.clone(), news.clone());
+            let puppet = Puppet::new(info, &agent.region, servers.clone(), writes.clone(), news.clone());
             puppets.spawn(puppet.play(self.run));
         }
         let (mut ready, mut slowest, mut complaint) = (0, Duration::ZERO, String::new());

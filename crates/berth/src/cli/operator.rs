@@ -98,7 +98,7 @@ impl Command {
         match self {
             Self::Import(import) => import.run(cli).await,
             Self::Snapshot(command) => command.run(cli).await,
-            Self::SimulateNodes(args) => match args.run(cli.api.region.as_deref().unwrap_or("global")).await? {},
+            Self::SimulateNodes(args) => match args.run().await? {},
             Self::Scheduler(Scheduler::GetConfig { json }) => {
                 let answer: SchedulerConfigResponse = cli.api.get(SCHEDULER).fetch().await?;
                 if json { show_json(&answer) } else { show(describe(&answer.scheduler_config)) }

@@ -44,6 +44,7 @@ fn describe(node: view::Node) -> anyhow::Result<NodeInfo> {
         class: node.node_class,
         pool: if node.node_pool.is_empty() { DEFAULT_POOL.into() } else { node.node_pool },
         http_addr: node.http_addr,
+        serves_https: node.tls_enabled,
         attributes: node.attributes,
         meta: node.meta,
         total: Resources { cpu_mhz: has.cpu.cpu_shares, memory_mb: has.memory.memory_mb, disk_mb: has.disk.disk_mb },

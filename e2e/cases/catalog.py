@@ -6,6 +6,7 @@ from __future__ import annotations
 import json
 import threading
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -144,8 +145,26 @@ def health_outlives_an_agent_and_follows_its_node(lab: Lab) -> None:
             [(alloc["ID"], "passing")], 60)
 
 
-def update_under_traffic(lab: Lab, update: str, tags: list[str], more: str = "") -> None:
-    """Each instance takes a second to listen, and Traefik's Nomad provider ignores health."""
+def from_tags(agent: Agent) -> list[str]:
+    """Traefik's Nomad provider, which ignores health."""
+    return [f"--providers.nomad.endpoint.address={agent.address}", "--providers.nomad.exposedbydefault=false",
+            "--providers.nomad.watch=true"]
+
+
+def from_a_template(agent: Agent) -> list[str]:
+    """Traefik's file provider, on the healthy instances."""
+    servers = '[ {{ range nomadService "web|passing" }}{url: "http://{{ .Address }}:{{ .Port }}"}, {{ end }}]'
+    routes = ('http: {routers: {web: {rule: "Host(`web.test`)", service: web}},'
+              f" services: {{web: {{loadBalancer: {{servers: {servers} }} }} }} }}")
+    agent.submit(job("routes", "", task=f'template {{\n destination = "local/routes/web.yml"\n change_mode = "noop"\n'
+                                        f" data = {json.dumps(routes)}\n}}"))
+    [alloc] = agent.running("routes", 1)
+    return [f"--providers.file.directory={agent.folder}/data/alloc/{alloc['ID']}/t/local/routes"]
+
+
+def update_under_traffic(lab: Lab, update: str, tags: list[str], more: str = "",
+                         provider: Callable[[Agent], list[str]] = from_tags) -> None:
+    """Each instance takes a second to listen."""
     agent = lab.single(lab.host("n1"))
     tags = ["traefik.enable=true", "traefik.http.routers.web.rule=Host(`web.test`)", *tags]
 
@@ -158,9 +177,7 @@ def update_under_traffic(lab: Lab, update: str, tags: list[str], more: str = "")
         return {alloc["ID"] for alloc in agent.running("web", 3)}
 
     old = deployed(0)
-    edge = components.traefik(lab, lab.host("edge"), f"--providers.nomad.endpoint.address={agent.address}",
-                              "--providers.nomad.exposedbydefault=false", "--providers.nomad.watch=true",
-                              "--providers.providersthrottleduration=100ms")
+    edge = components.traefik(lab, lab.host("edge"), *provider(agent), "--providers.providersthrottleduration=100ms")
 
     def ask() -> str:
         return components.fetch(f"{edge}/id", Host="web.test").strip()
@@ -189,6 +206,12 @@ def update_under_traffic(lab: Lab, update: str, tags: list[str], more: str = "")
 
 @case
 def rolling_update_behind_traefik(lab: Lab) -> None:
+    """With no retries: Traefik is told only of instances that pass their check."""
+    update_under_traffic(lab, "max_parallel = 1", [], provider=from_a_template)
+
+
+@case
+def rolling_update_behind_traefik_by_tags(lab: Lab) -> None:
     """A request that meets an instance that does not listen yet goes to the next."""
     update_under_traffic(lab, "max_parallel = 1", [
         "traefik.http.middlewares.again.retry.attempts=3", "traefik.http.routers.web.middlewares=again"])

@@ -203,7 +203,8 @@ def metrics(lab: Lab) -> None:
     [alloc] = agent.running("app", 1)
     agent.api(f"/v1/client/allocation/{alloc['ID']}/restart", {"TaskName": "t"})
     wanted = {"nomad.client.allocs.restart": 1, "nomad.client.allocs.running": 2}
-    until("counted restart", lambda: {c["Name"]: c["Count"] for c in agent.api("/v1/metrics")["Counters"]} == wanted)
+    until("counted restart", lambda: wanted == {
+        c["Name"]: c["Count"] for c in agent.api("/v1/metrics")["Counters"] if ".allocs." in c["Name"]})
 
 
 if __name__ == "__main__":

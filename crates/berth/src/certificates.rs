@@ -201,7 +201,9 @@ fn write_new(path: &str, text: &str, mode: u32) -> Result<()> {
     file.and_then(fill).with_context(|| format!("cannot write {path}"))
 }
 
-fn show(file: PathBuf, lists: fn(Certificate) -> Vec<(&'static str, Vec<String>)>) -> Result<()> {
+type LabelledLists = Vec<(&'static str, Vec<String>)>;
+
+fn show(file: PathBuf, lists: fn(Certificate) -> LabelledLists) -> Result<()> {
     let certificate = Certificate::read(&Pem::Path(file))?;
     let mut rows = vec![
         ("Serial Number", certificate.serial.clone()),

@@ -247,7 +247,8 @@ fn nodes_that_differ_in_one_thing_are_not_judged_alike() {
     let volume = VolumeRequest { source: "data".into(), ..VolumeRequest::default() };
     let with_volume = job("web", 2).with_group(|group| group.volumes.extend([("v".into(), volume)]));
     let with_template = job("web", 2).with_group(|group| group.tasks[0].templates.push(Template::default()));
-    let cases: [(JobSpec, fn(&mut NodeInfo)); 13] = [
+    type Change = fn(&mut NodeInfo);
+    let cases: [(JobSpec, Change); 13] = [
         (needs("${node.datacenter}"), |node| node.datacenter = "x".into()),
         (needs("${node.class}"), |node| node.class = "x".into()),
         (needs("${node.unique.name}"), |node| node.name = "x".into()),

@@ -145,6 +145,26 @@ def health_outlives_an_agent_and_follows_its_node(lab: Lab) -> None:
             [(alloc["ID"], "passing")], 60)
 
 
+@case
+def a_cluster_that_templates_its_peers_settles(lab: Lab) -> None:
+    """Each member restarts when the list changes, and one list is rendered before any member runs."""
+    agent = lab.single(lab.host("n1"))
+
+    def template(file: str, selector: str, more: str) -> str:
+        data = json.dumps('{{ range nomadService "%s" }}{{ .AllocID }} {{ end }}' % selector)
+        return f'template {{\n destination = "local/{file}"\n data = {data}\n {more}\n}}\n'
+
+    templates = (template("first", "db", "once = true") + template("all", "db", 'splay = "0s"')
+                 + template("passing", "db|passing", 'splay = "0s"'))
+    agent.submit(web("db", count=3, top='update {\n min_healthy_time = "3s"\n}', group=service("db"), task=templates))
+    becomes("deployment", lambda: (agent.api("/v1/job/db/deployment") or {}).get("Status"), "successful", 60)
+    allocs = agent.running("db", 3)
+    for alloc in allocs:
+        assert alloc["ID"] in (local(agent, alloc) / "first").read_text()
+        for file in ("all", "passing"):
+            assert set((local(agent, alloc) / file).read_text().split()) == {peer["ID"] for peer in allocs}
+
+
 def from_tags(agent: Agent) -> list[str]:
     """Traefik's Nomad provider, which ignores health."""
     return [f"--providers.nomad.endpoint.address={agent.address}", "--providers.nomad.exposedbydefault=false",

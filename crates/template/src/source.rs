@@ -44,6 +44,17 @@ pub enum Query {
     },
 }
 
+impl Query {
+    /// Whether its answer changes as instances of services come and go.
+    pub fn is_of_services(&self) -> bool {
+        use crate::ConsulTopic::{Node, Service, Services};
+        match self {
+            Self::Consul(query) => matches!(query.topic, Service | Services | Node),
+            _ => matches!(self, Self::Service(_) | Self::Services),
+        }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq)]
 pub enum Answer {
     Instances(Vec<Instance>),

@@ -6,6 +6,7 @@
 mod ending;
 pub mod event;
 mod health;
+mod listing;
 mod order;
 mod rendered;
 mod restart;
@@ -201,24 +202,18 @@ impl Life {
         any
     }
 
+    /// Restarts a running task for a template that has changed.
+    pub fn rerendered(&mut self, name: &str, event: TaskEvent) {
+        if let Some(task) = self.tasks.get_mut(name).filter(|task| task.step == Step::Running) {
+            task.leave(Then::Restart, event);
+            task.is_reloading = task.rendered.follows_services;
+        }
+    }
+
     /// Stops every task, and runs the group again from its prestart tasks.
     pub fn rewind(&mut self, event: &TaskEvent) {
         for task in self.tasks.values_mut().filter(|task| task.role != Role::Poststop) {
             task.rewind(event.clone());
-        }
-    }
-
-    /// Whether the catalog should list the services of this task, or of the [`GROUP`].
-    pub fn offers(&self, owner: &str) -> bool {
-        let is_restarting =
-            |task: &TaskLife| task.is_leaving() || task.step == Step::Starting && task.state.restarts > 0;
-        match self.tasks.get(owner) {
-            Some(task) => task.step == Step::Running && (self.ending.is_none() || task.role == Role::Poststop),
-            None => {
-                self.ending.is_none()
-                    && self.tasks.values().any(|task| task.role.is_main() && task.step == Step::Running)
-                    && !self.tasks.values().any(is_restarting)
-            }
         }
     }
 

@@ -10,6 +10,9 @@ use serde::{Deserialize, Serialize};
 pub struct Rendered {
     pub files: BTreeMap<usize, Digests>,
     pub untold: Option<Untold>,
+    /// One of them has asked for services, from Berth's catalog or from Consul.
+    #[serde(default)]
+    pub follows_services: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]

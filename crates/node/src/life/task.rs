@@ -32,6 +32,9 @@ pub struct TaskLife {
     pub rendered: Rendered,
     #[serde(default)]
     pub oom_kills: u32,
+    /// It is being restarted for templates that follow services, which leaves the group's own as they are.
+    #[serde(default)]
+    pub(super) is_reloading: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -110,6 +113,7 @@ impl TaskLife {
             attempts,
             rendered,
             oom_kills: 0,
+            is_reloading: false,
         }
     }
 
@@ -129,6 +133,7 @@ impl TaskLife {
 
     fn go(&mut self, step: Step) {
         self.step = step;
+        self.is_reloading &= matches!(step, Step::Backoff(_) | Step::Starting);
         self.state.phase = match step {
             Step::Waiting | Step::Backoff(_) | Step::Starting => TaskPhase::Pending,
             Step::Running | Step::Leaving(..) => TaskPhase::Running,
@@ -198,6 +203,7 @@ impl TaskLife {
     }
 
     fn retry(&mut self, policy: &RestartPolicy, now: Timestamp, jitter: f64) {
+        self.is_reloading = false;
         match self.attempts.failed(policy, now, jitter) {
             Decision::Restart(delay) => self.restart_after(delay, event::WITHIN_POLICY, now),
             Decision::Pause(delay) => self.restart_after(delay, "Exceeded allowed attempts, applying a delay", now),
@@ -260,8 +266,9 @@ impl TaskLife {
         let Step::Leaving(mut stage, then) = self.step else { return };
         // A restart takes the group's services away too. When the allocation ends, the group has waited already.
         let ends = then == Then::End;
-        let listed = !ends && (facts.listed.contains(&spec.name) || facts.listed.contains(GROUP));
-        let of_group = group.shutdown_delay.filter(|_| !ends && !group.services.is_empty()).unwrap_or_default();
+        let with_group = !ends && !self.is_reloading;
+        let listed = !ends && facts.listed.contains(&spec.name) || with_group && facts.listed.contains(GROUP);
+        let of_group = group.shutdown_delay.filter(|_| with_group && !group.services.is_empty()).unwrap_or_default();
         let delay = spec.shutdown_delay.saturating_add(of_group);
         if stage.advance(listed, delay, facts) {
             self.record(event::shutdown_delay(delay, facts.clock.now));

@@ -35,16 +35,19 @@ struct Watched {
     running: Option<AbortOnDropHandle<()>>,
 }
 
-/// A service that is offered now, with its checks.
+/// A service that is listed now, with its checks.
 #[derive(Clone)]
 pub struct Offer {
     pub listing: Arc<Listing>,
     boards: Vec<Arc<Board>>,
+    /// Otherwise it is listed only for its peers' sake, and its checks do not run.
+    is_up: bool,
 }
 
 impl Offer {
     pub fn instance(&self) -> ServiceInstance {
-        let health = self.boards.iter().map(|board| board.lock().report.status.health()).max().unwrap_or_default();
+        let worst = self.boards.iter().map(|board| board.lock().report.status.health()).max().unwrap_or_default();
+        let health = if self.is_up { worst } else { ServiceHealth::Critical };
         ServiceInstance { health, ..self.listing.instance.clone() }
     }
 
@@ -56,7 +59,10 @@ impl Offer {
 
     /// The latest results, in the order of the listing's checks.
     pub fn checks(&self) -> Vec<CheckReport> {
-        self.boards.iter().map(|board| board.lock().report.clone()).collect()
+        let reports = self.boards.iter().map(|board| board.lock().report.clone());
+        reports
+            .map(|last| if self.is_up { last } else { CheckReport { status: CheckStatus::Pending, ..last } })
+            .collect()
     }
 }
 
@@ -94,7 +100,7 @@ impl Catalog {
     }
 
     fn offered<'a>(&'a self, life: &'a Life) -> impl Iterator<Item = &'a Arc<Listing>> {
-        self.listings.iter().filter(|listing| life.offers(&listing.owner))
+        self.listings.iter().filter(|listing| life.lists(&listing.owner))
     }
 
     pub fn offers(&self, life: &Life) -> Vec<Offer> {
@@ -102,6 +108,7 @@ impl Catalog {
         let offer = |listing: &Arc<Listing>| Offer {
             listing: listing.clone(),
             boards: listing.checks.iter().filter_map(board).collect(),
+            is_up: life.offers(&listing.owner),
         };
         self.offered(life).map(offer).collect()
     }

@@ -9,7 +9,7 @@ use tokio::sync::Notify;
 use super::script::{self, ScriptError};
 use super::{Process, Run, Runner};
 use crate::context::now;
-use crate::life::{Step, TaskLife, Then, event};
+use crate::life::{Step, TaskLife, event};
 use crate::templates::{Board, Follower, Renderer, Subject};
 
 #[derive(Default)]
@@ -52,7 +52,7 @@ impl Runner {
         let changed: Vec<_> = due.templates.iter().filter_map(|&index| spec.templates.get(index).cloned()).collect();
         if changed.iter().any(|template| template.change_mode == ChangeMode::Restart) {
             let event = event::restart_signaled("Template with change_mode restart re-rendered", now());
-            self.life.restart(|name| name == spec.name, Then::Restart, &event);
+            self.life.rerendered(&spec.name, event);
         } else {
             let process = self.runs.get(&spec.name).and_then(Run::process)?;
             posts.is_telling = true;

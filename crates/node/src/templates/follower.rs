@@ -12,7 +12,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 
 use super::feeds::{self, Fed};
 use super::file::{Answers, Attempt, File};
-use super::{Board, Start, Subject, TemplateError, consul};
+use super::{Board, Start, Subject, TemplateError, consul, peers};
 use crate::context::{blocking, now};
 use crate::life::{Digests, event};
 
@@ -168,13 +168,18 @@ impl Follower {
     }
 
     async fn render(&mut self, index: usize) -> Result<()> {
+        let (Subject { alloc, task, .. }, before) = (&self.subject, self.digests(index));
         let known = |(query, feed): (&Query, &watch::Receiver<Fed>)| match &*feed.borrow() {
+            Fed::Known(answer) if before.is_none() && peers::lacks_own_instance(alloc, task, query, answer) => None,
             Fed::Known(answer) => Some((query.clone(), answer.clone())),
             Fed::Unknown(_) => None,
         };
-        let (answers, before): (Answers, _) = (self.feeds.iter().filter_map(known).collect(), self.digests(index));
+        let answers: Answers = self.feeds.iter().filter_map(known).collect();
         let Attempt { mut queries, result } =
             self.on_disk(index, move |file, subject| file.render(subject, &answers, before)).await?;
+        if queries.iter().any(Query::is_of_services) {
+            self.board.post(|posts| posts.rendered.follows_services = true);
+        }
 
         let entry = &mut self.entries[index];
         let spec = &entry.file.spec;
@@ -217,6 +222,7 @@ impl Follower {
             Some(Fed::Unknown(reason)) => format!("{query} ({reason})"),
             _ => match query {
                 Query::Consul(asked) => format!("{query} ({})", consul::lack(&self.subject.context, asked)),
+                Query::Service(_) => format!("{query} (this allocation is not listed yet)"),
                 _ => format!("{query} (no such variable)"),
             },
         };

@@ -7,6 +7,7 @@ mod consul;
 mod feeds;
 mod file;
 mod follower;
+mod peers;
 mod queries;
 mod vault;
 

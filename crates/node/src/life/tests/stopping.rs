@@ -37,6 +37,42 @@ fn a_restart_does_so_too() {
     assert!(play.life.offers("t") && play.life.offers(GROUP));
 }
 
+fn seeking_peers() -> Play {
+    let mut play = serving();
+    play.life.tasks.get_mut("t").unwrap().rendered.follows_services = true;
+    play
+}
+
+fn rerender(play: &mut Play) {
+    play.life.rerendered("t", event::restart_signaled("changed", play.now));
+}
+
+#[test]
+fn a_restart_for_a_list_of_peers_withdraws_only_the_tasks_own_services() {
+    let mut play = seeking_peers();
+    play.change(rerender).is("running: t=withdrawing");
+    assert!(!play.life.lists("t") && play.life.offers(GROUP));
+    play.change(|play| _ = play.listed.remove("t")).until(2).is("running: t=delayed");
+    play.until(3).is("running: t=signalled");
+    let spec = play.alloc.task_group().unwrap().tasks[0].clone();
+    play.life.tasks.get_mut("t").unwrap().exited(&Exit::lost(), &spec, Service, false, at(3), 0.0);
+    assert!(play.life.offers(GROUP));
+    play.advance();
+    assert!(play.is("pending: t=starting").life.offers(GROUP));
+
+    assert!(!play.settle().restart("t", Then::Restart).life.lists(GROUP));
+    assert!(!serving().change(rerender).life.lists(GROUP));
+}
+
+#[test]
+fn a_peer_stays_listed_while_it_is_down_and_until_it_is_stopped() {
+    let mut play = seeking_peers();
+    play.exit("t", 1).is("pending: t=backoff");
+    assert!(play.life.lists(GROUP) && !play.life.offers(GROUP) && !play.life.lists("t"));
+    assert!(!seeking_peers().change(rerender).stop().life.lists(GROUP));
+    assert!(!serving().exit("t", 1).life.lists(GROUP));
+}
+
 #[test]
 fn servers_that_do_not_answer_hold_a_restart_only_so_long() {
     serving().restart("t", Then::Restart).until(4).is("running: t=withdrawing").until(5).is("running: t=delayed");

@@ -7,6 +7,7 @@ mod http_probe;
 pub mod kubernetes;
 mod monitor;
 mod probe;
+pub mod response;
 mod restart;
 #[cfg(test)]
 mod tests;

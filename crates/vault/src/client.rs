@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use discovery::Uplink;
+use discovery::response::{BodyError, read_body, root_cause};
 use parking_lot::Mutex;
 use reqwest::{Method, StatusCode, Url};
 use serde::Deserialize;
@@ -34,6 +35,15 @@ pub enum Error {
     Invalid(&'static str),
 }
 
+impl From<BodyError> for Error {
+    fn from(error: BodyError) -> Self {
+        match error {
+            BodyError::Broken(cause) => Self::Unreachable(cause),
+            BodyError::TooLarge => Self::TooLarge,
+        }
+    }
+}
+
 impl Error {
     /// Whether Vault has not decided anything, so that the same request may yet succeed.
     pub fn is_outage(&self) -> bool {
@@ -44,9 +54,7 @@ impl Error {
         if error.is_builder() {
             return Self::Invalid("the namespace or the token has a character that HTTP does not allow");
         }
-        let error: &dyn std::error::Error = &error.without_url();
-        let root = std::iter::successors(Some(error), |error| error.source()).last();
-        Self::Unreachable(root.unwrap_or(error).to_string())
+        Self::Unreachable(root_cause(error))
     }
 
     /// Vault may quote what it was sent.
@@ -173,14 +181,8 @@ fn locate(address: &str, path: &str, query: &str) -> Result<Url, Error> {
 }
 
 async fn receive(request: reqwest::RequestBuilder) -> Result<(StatusCode, Vec<u8>), Error> {
-    let (mut response, mut answer) = (request.send().await.map_err(Error::unreachable)?, Vec::new());
-    while let Some(chunk) = response.chunk().await.map_err(Error::unreachable)? {
-        if answer.len() + chunk.len() > MAX_ANSWER_BYTES {
-            return Err(Error::TooLarge);
-        }
-        answer.extend(chunk);
-    }
-    Ok((response.status(), answer))
+    let response = request.send().await.map_err(Error::unreachable)?;
+    Ok((response.status(), read_body(response, MAX_ANSWER_BYTES).await?))
 }
 
 #[cfg(test)]

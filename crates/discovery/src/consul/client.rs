@@ -13,6 +13,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tls::{Outbound, Pem};
 
+use crate::response::{BodyError, read_body, root_cause};
+
 /// A service with 10,000 instances takes about a third of this.
 const MAX_ANSWER_BYTES: usize = 64 << 20;
 const MAX_REASON_CHARS: usize = 300;
@@ -46,6 +48,15 @@ pub enum Error {
     NoLeader,
     #[error("a name in Consul's API may not have . or .. between slashes")]
     DotSegment,
+}
+
+impl From<BodyError> for Error {
+    fn from(error: BodyError) -> Self {
+        match error {
+            BodyError::Broken(cause) => Self::Unreachable(cause),
+            BodyError::TooLarge => Self::TooLarge,
+        }
+    }
 }
 
 /// A path under `/v1/`, and its parameters. Neither is escaped.
@@ -158,16 +169,11 @@ fn read_token(path: &Path) -> Result<String, String> {
 
 /// A key that does not exist is a 404 with an index, and reads as `null`.
 async fn exchange(request: RequestBuilder) -> Result<Reply, Error> {
-    let mut response = request.send().await.map_err(unreachable)?;
+    let response = request.send().await.map_err(|error| Error::Unreachable(root_cause(error)))?;
     let index = response.headers().get("x-consul-index").and_then(|value| value.to_str().ok()?.parse().ok());
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
-        if body.len() + chunk.len() > MAX_ANSWER_BYTES {
-            return Err(Error::TooLarge);
-        }
-        body.extend_from_slice(&chunk);
-    }
-    match response.status() {
+    let status = response.status();
+    let body = read_body(response, MAX_ANSWER_BYTES).await?;
+    match status {
         StatusCode::OK => Ok(Reply { index, body }),
         StatusCode::NOT_FOUND if index.is_some() => Ok(Reply { index, body: b"null".into() }),
         status => {
@@ -179,10 +185,4 @@ async fn exchange(request: RequestBuilder) -> Result<Reply, Error> {
 
 pub(super) fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, Error> {
     serde_json::from_slice(body).map_err(|error| Error::Garbled(error.to_string()))
-}
-
-/// Only the innermost cause says anything.
-fn unreachable(error: reqwest::Error) -> Error {
-    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |cause| cause.source());
-    Error::Unreachable(causes.last().map(ToString::to_string).unwrap_or_default())
 }

@@ -1,6 +1,5 @@
 //! The few requests that Berth makes of the API server.
 
-use std::error::Error as _;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -15,6 +14,7 @@ use url::Url;
 
 use super::kubeconfig::{self, Access, KubeconfigError, Problem};
 use super::objects::{Event, Meta, Object, Page, Slice, Status};
+use crate::response::{BodyError, read_body, read_on, root_cause};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 /// The server ends a watch after this long, which shows that it is still there.
@@ -60,8 +60,16 @@ impl Error {
 
 impl From<reqwest::Error> for Error {
     fn from(error: reqwest::Error) -> Self {
-        let root = std::iter::successors(error.source(), |&cause| cause.source()).last().map(ToString::to_string);
-        Self::Transport(root.unwrap_or_else(|| error.to_string()))
+        Self::Transport(root_cause(error))
+    }
+}
+
+impl From<BodyError> for Error {
+    fn from(error: BodyError) -> Self {
+        match error {
+            BodyError::Broken(cause) => Self::Transport(cause),
+            BodyError::TooLarge => Self::TooLarge,
+        }
     }
 }
 
@@ -177,17 +185,8 @@ impl Client {
     }
 }
 
-async fn body<T: DeserializeOwned>(mut response: Response) -> Result<T, Error> {
-    let mut bytes = Vec::new();
-    while read_on(&mut response, &mut bytes).await? {}
-    Ok(serde_json::from_slice(&bytes)?)
-}
-
-/// Returns whether there was more.
-async fn read_on(response: &mut Response, bytes: &mut Vec<u8>) -> Result<bool, Error> {
-    let Some(chunk) = response.chunk().await? else { return Ok(false) };
-    bytes.extend_from_slice(&chunk);
-    if bytes.len() > MAX_ANSWER_BYTES { Err(Error::TooLarge) } else { Ok(true) }
+async fn body<T: DeserializeOwned>(response: Response) -> Result<T, Error> {
+    Ok(serde_json::from_slice(&read_body(response, MAX_ANSWER_BYTES).await?)?)
 }
 
 pub struct Watch {
@@ -204,7 +203,7 @@ impl Watch {
                 return Ok(Some(serde_json::from_slice(&line)?));
             }
             searched = self.unread.len();
-            if !read_on(&mut self.response, &mut self.unread).await? {
+            if !read_on(&mut self.response, &mut self.unread, MAX_ANSWER_BYTES).await? {
                 return Ok(None);
             }
         }

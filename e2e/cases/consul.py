@@ -144,7 +144,7 @@ def services_are_kept_in_step(lab: Lab) -> None:
     others = {"plain": {}, "_nomad-task-1-of-nomad": {"external-source": "nomad"}, "_nomad-task-2": {"berth-node": "x"}}
     for name, meta in others.items():
         check = {"CheckID": f"_nomad-check-{name}", "TTL": "1h"}
-        consul("agent/service/register", {"ID": name, "Name": "other", "Meta": meta, "Check": check})
+        consul("agent/service/register", {"ID": name, "Name": "other", "Port": 70000, "Meta": meta, "Check": check})
     alloc = agent.running("web", 1)[0]
     [found] = until("a passing instance", lambda: consul.passing("web"))
     assert found["ID"] == f"_nomad-task-{alloc['ID']}-group-g-web-http", found
@@ -184,6 +184,18 @@ def services_are_kept_in_step(lab: Lab) -> None:
     assert set(consul("agent/services")) == set(others)
     assert set(consul("agent/checks")) == {f"_nomad-check-{name}" for name in others}
     assert agent.api(f"/v1/allocation/{alloc['ID']}")["ClientStatus"] == "running"
+
+
+@case
+def a_healthy_instance_does_not_wait_for_consuls_own_check(lab: Lab) -> None:
+    """Consul first runs a check at some time within its interval, and a deployment would not wait for that."""
+    host = lab.host("n1")
+    consul = Consul(lab, host)
+    agent = lab.single(host)
+    slow = "/v1/catalog/services?index=999999999&wait=1s"  # so that the service is registered before its first result
+    check = f'check {{\n type = "http"\n path = "{slow}"\n interval = "24h"\n timeout = "20s"\n}}'
+    agent.submit(web(group=f'service {{\n name = "web"\n address = "{host.ip}"\n port = "8500"\n {check}\n}}'))
+    until("a passing check", lambda: [one["Status"] for one in consul("health/checks/web")] == ["passing"])
 
 
 @case

@@ -75,7 +75,7 @@ fn probe(agent: &config::Agent, role: &str, tag: &str) -> Check {
 #[serde(rename_all = "PascalCase")]
 struct Entry {
     service_address: String,
-    service_port: u16,
+    service_port: i64,
     service_meta: Option<model::Labels>,
 }
 
@@ -85,5 +85,6 @@ pub async fn find_servers(client: &Client, agent: &config::Agent) -> Result<Vec<
     let parameters = vec![("tag".into(), "rpc".into()), ("stale".into(), String::new())];
     let mut entries: Vec<Entry> = client.get(&Route { path, parameters }).await?;
     entries.retain(|entry| entry.service_meta.as_ref().and_then(|meta| meta.get(REGION_KEY)) == Some(&agent.region));
-    Ok(entries.into_iter().map(|entry| Endpoint { host: entry.service_address, port: entry.service_port }).collect())
+    let endpoint = |it: Entry| Some(Endpoint { host: it.service_address, port: it.service_port.try_into().ok()? });
+    Ok(entries.into_iter().filter_map(endpoint).collect())
 }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use model::ServiceHealth;
 use serde::Deserialize;
 
 use super::registration::{CHECK_PREFIX, CheckRegistration, Definition, OWNER_KEY, Registration};
@@ -42,10 +43,14 @@ pub(super) enum Change<'a> {
 }
 
 /// Each change, with the ID of its service. Withdrawals come first, as tasks wait for them.
+///
+/// Consul may take a whole interval to see what Berth has seen, while a deployment goes on to stop the old instances.
+/// So an `unproven` check that passes here is made anew, as passing: Consul keeps the status of one that it has.
 pub(super) fn plan<'a>(
     owner: &str,
     wanted: &'a Wanted,
     held: &'a Held,
+    unproven: &BTreeSet<String>,
     is_fresh: impl Fn(&str) -> bool,
 ) -> Vec<(&'a str, Change<'a>)> {
     let services: BTreeMap<_, _> = wanted.services.iter().map(|one| (one.id(), one)).collect();
@@ -59,7 +64,9 @@ pub(super) fn plan<'a>(
 
     let mut checks = BTreeSet::new();
     for (&id, Registration { service, checks: own }) in &services {
-        let missing: Vec<_> = own.iter().filter(|check| !held.checks.contains_key(&check.id)).collect();
+        let lags = |check: &&CheckRegistration| check.status == ServiceHealth::Passing && unproven.contains(&check.id);
+        changes.extend(own.iter().filter(lags).map(|check| (id, Change::DropCheck(&check.id))));
+        let missing: Vec<_> = own.iter().filter(|check| lags(check) || !held.checks.contains_key(&check.id)).collect();
         let present = held.services.get(id);
         let service = present.map_or_else(|| service.clone(), |present| with_outside_tags(service, present));
         if !missing.is_empty() || !present.is_some_and(|present| matches(&service, present)) {

@@ -33,7 +33,8 @@ pub(super) struct Definition {
     #[serde(skip_serializing_if = "String::is_empty")]
     pub kind: String,
     pub address: String,
-    pub port: u16,
+    /// Consul takes numbers that are no port, and one such service of someone else's must not spoil the list.
+    pub port: i64,
     #[serde(deserialize_with = "or_default")]
     pub tags: Vec<String>,
     #[serde(deserialize_with = "or_default")]
@@ -48,7 +49,7 @@ pub(super) struct Definition {
 #[serde(rename_all = "PascalCase", default)]
 pub(super) struct TaggedAddress {
     pub address: String,
-    pub port: u16,
+    pub port: i64,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -84,7 +85,7 @@ impl Registration {
             name,
             kind: service.kind.clone(),
             address,
-            port,
+            port: port.into(),
             tags,
             meta,
             tagged_addresses: tagged.collect(),
@@ -134,7 +135,7 @@ impl CheckRegistration {
 fn tagged_address(text: &str, of_service: u16) -> TaggedAddress {
     let parsed = config::Endpoint::parse(text, of_service);
     let (address, port) = parsed.map_or((text.to_owned(), of_service), |found| (found.host, found.port));
-    TaggedAddress { address, port }
+    TaggedAddress { address, port: port.into() }
 }
 
 fn duration(time: Duration) -> String {

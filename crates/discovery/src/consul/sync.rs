@@ -1,8 +1,9 @@
 //! Compares a Consul agent with what is wanted, and writes the difference.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
+use model::ServiceHealth::Passing;
 use serde_json::{Value, json};
 
 use super::client::{Client, Error, Route};
@@ -22,6 +23,8 @@ pub struct Synchronizer {
     owner: String,
     /// When Consul was last told a check's result, by the check's ID.
     told: BTreeMap<String, Instant>,
+    /// The checks that Consul runs, and that have not passed there since they were registered.
+    unproven: BTreeSet<String>,
     /// By the write's path and body.
     refused: BTreeMap<(String, String), (Instant, Error)>,
 }
@@ -29,7 +32,7 @@ pub struct Synchronizer {
 impl Synchronizer {
     /// It removes only services that were registered for `owner`.
     pub fn new(client: Client, owner: String) -> Self {
-        Self { client, owner, told: BTreeMap::new(), refused: BTreeMap::new() }
+        Self { client, owner, told: BTreeMap::new(), unproven: BTreeSet::new(), refused: BTreeMap::new() }
     }
 
     /// A service that is refused keeps no other from being written.
@@ -38,8 +41,10 @@ impl Synchronizer {
         let held = Held { services, checks: self.client.get(&Route::new("agent/checks")).await? };
         self.told.retain(|_, at| at.elapsed() < TELL_AGAIN_AFTER);
         self.refused.retain(|_, (at, _)| at.elapsed() < INSIST_AFTER);
+        self.unproven.retain(|id| held.checks.get(id).is_some_and(|check| check.status != Passing.as_str()));
         let mut refusals = Refusals::new();
-        for (service, change) in plan(&self.owner, wanted, &held, |check| self.told.contains_key(check)) {
+        for (service, change) in plan(&self.owner, wanted, &held, &self.unproven, |check| self.told.contains_key(check))
+        {
             if refusals.contains_key(service) {
                 continue;
             }
@@ -67,6 +72,11 @@ impl Synchronizer {
         let outcome = self.client.put(path, &body).await;
         match (&outcome, change) {
             (Ok(()), Change::Tell(check)) => _ = self.told.insert(check.id.clone(), Instant::now()),
+            (Ok(()), Change::DropCheck(id)) => _ = self.unproven.remove(*id),
+            (Ok(()), Change::Register(_, checks)) => {
+                let unproven = checks.iter().filter(|check| !check.is_told && check.status != Passing);
+                self.unproven.extend(unproven.map(|check| check.id.clone()));
+            }
             (Err(error @ Error::Refused { .. }), _) => _ = self.refused.insert(key, (Instant::now(), error.clone())),
             _ => {}
         }

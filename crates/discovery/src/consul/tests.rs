@@ -47,7 +47,7 @@ fn writes(is_fresh: bool, change: fn(&mut Wanted, &mut Held)) -> String {
         Change::DropCheck(_) => format!("drop a check of {id}"),
         Change::Tell(check) => format!("tell {}", check.status),
     };
-    plan("me", &wanted, &held, |_| is_fresh).into_iter().map(describe).collect::<Vec<_>>().join("; ")
+    plan("me", &wanted, &held, &[].into(), |_| is_fresh).into_iter().map(describe).collect::<Vec<_>>().join("; ")
 }
 
 #[test]
@@ -91,6 +91,26 @@ fn only_the_difference_is_written() {
         assert_eq!(writes(true, change), expected, "case {number}");
     }
     assert_eq!(writes(false, |_, _| {}), "tell passing");
+}
+
+#[test]
+fn a_check_that_first_passes_here_is_made_anew_as_passing() {
+    let one = registration("me", "a", &checked(&[CheckKind::Tcp]));
+    let (mut wanted, mut held) = (Wanted { services: vec![one.clone()], undecided: Vec::new() }, Held::default());
+    hold(&mut held, one.clone());
+    let (check, service) = (&one.checks[0], Box::new(one.service.clone()));
+    let unproven = [check.id.clone()].into();
+    let expected = [("a", Change::DropCheck(&check.id)), ("a", Change::Register(service, vec![check]))];
+    assert_eq!(plan("me", &wanted, &held, &unproven, |_| true), expected);
+    wanted.services[0].checks[0].status = ServiceHealth::Critical;
+    assert_eq!(plan("me", &wanted, &held, &unproven, |_| true), []);
+}
+
+#[test]
+fn anothers_service_may_have_a_number_that_is_no_port() {
+    let listed = json!({ "ID": "x", "Service": "x", "Port": -1, "TaggedAddresses": { "wan": { "Port": 70_000 } } });
+    let found: Definition = serde_json::from_value(listed).unwrap();
+    assert_eq!((found.port, found.tagged_addresses["wan"].port), (-1, 70_000));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
-use model::{Allocation, ServiceHealth, ServiceInstance};
+use model::{Allocation, ServiceInstance};
 
 /// Of a service in Berth's catalog.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,7 +40,7 @@ impl Instance {
         });
         Self {
             place: (instance.address.clone(), instance.port),
-            is_ready: instance.health != ServiceHealth::Critical,
+            is_ready: instance.is_passing(),
             ports: ports.collect(),
         }
     }

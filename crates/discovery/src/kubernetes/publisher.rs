@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::convert::Infallible;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, stream};
 use tokio::time::sleep;
@@ -17,6 +17,8 @@ use crate::Uplink;
 
 /// Changes come in bursts, and are let gather for this long.
 const GATHER_FOR: Duration = Duration::from_millis(100);
+/// A plan goes through all that is published, so the rest after a long one is this many times as long.
+const REST_PER_PLAN: u32 = 9;
 const MAX_WRITES_AT_ONCE: usize = 8;
 const CONFLICTS_TOLERATED: u32 = 5;
 
@@ -55,8 +57,10 @@ impl Publisher<'_> {
         loop {
             let names = self.names();
             let catalog_changed = source.changed(&names);
-            let mut retry = None;
-            if let Some((writes, complaints)) = self.plan(names, source) {
+            let began = Instant::now();
+            let plan = self.plan(names, source);
+            let (rest, mut retry) = (GATHER_FOR.max(began.elapsed() * REST_PER_PLAN), None);
+            if let Some((writes, complaints)) = plan {
                 complaints.difference(&told).for_each(|complaint| tracing::warn!("Kubernetes {complaint}"));
                 told = complaints;
                 retry = self.write_all(writes, failures).await;
@@ -68,7 +72,7 @@ impl Publisher<'_> {
                 () = self.slices.changed.notified() => {}
                 () = sleep(retry.unwrap_or_default()), if retry.is_some() => {}
             }
-            sleep(GATHER_FOR).await;
+            sleep(rest).await;
         }
     }
 

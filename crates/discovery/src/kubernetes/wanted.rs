@@ -15,13 +15,11 @@ const SERVICE_ANNOTATION: &str = "berth.dev/service";
 const NAMESPACE_ANNOTATION: &str = "berth.dev/namespace";
 const CLUSTER_ANNOTATION: &str = "berth.dev/cluster";
 
-/// The API server's limit for one slice.
-const MAX_ENDPOINTS: usize = 1000;
-
 pub type Catalog = BTreeMap<ServiceName, Vec<Instance>>;
 
 #[derive(Debug, Default)]
 pub struct Wanted {
+    /// Not yet split at the size limit.
     pub slices: Vec<Slice>,
     /// Why some instances are left out.
     pub complaints: BTreeSet<String>,
@@ -115,7 +113,7 @@ impl Wanted {
         }
         let ServicePort { name, protocol, app_protocol, .. } = &route.port;
         for ((family, number), endpoints) in groups {
-            self.slices.extend(endpoints.chunks(MAX_ENDPOINTS).map(|endpoints| Slice {
+            self.slices.push(Slice {
                 metadata: metadata(&service.metadata, cluster),
                 address_type: family.into(),
                 ports: vec![SlicePort {
@@ -124,8 +122,8 @@ impl Wanted {
                     protocol: protocol.as_deref().unwrap_or("TCP").into(),
                     app_protocol: app_protocol.clone(),
                 }],
-                endpoints: endpoints.to_vec(),
-            }));
+                endpoints,
+            });
         }
     }
 }

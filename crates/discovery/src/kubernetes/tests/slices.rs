@@ -1,6 +1,6 @@
 //! From Services and instances to slices, and from those to writes.
 
-use model::{Allocation, NetworkStatus, ServiceInstance};
+use model::{Allocation, NetworkStatus, ServiceHealth, ServiceInstance};
 use serde_json::{Value, json};
 
 use crate::kubernetes::diff::{Write, writes};
@@ -102,12 +102,24 @@ fn two_instances_of_one_allocation_each_speak_for_their_own_port() {
 #[test]
 fn slices_are_labelled_and_split_at_the_limit() {
     let many: Vec<_> = (0..2001).map(|number| format!("10.0.{}.{} 80", number / 250, number % 250)).collect();
-    let slices = plain(&many.iter().map(String::as_str).collect::<Vec<_>>()).slices;
+    let many: Vec<_> = many.iter().map(String::as_str).collect();
+    let written = |write| match write {
+        Write::Create(slice) | Write::Update(_, slice) => slice,
+        Write::Delete(old) => unreachable!("{old:?}"),
+    };
+    let slices: Vec<_> = writes(plain(&many).slices, []).into_iter().map(written).collect();
     assert_eq!(slices.iter().map(|slice| slice.endpoints.len()).collect::<Vec<_>>(), [1000, 1000, 1]);
     let labels =
         json!({"endpointslice.kubernetes.io/managed-by": "c1.berth.dev", "kubernetes.io/service-name": "front"});
     assert_eq!(json!(slices[2].metadata.labels), labels);
-    assert_eq!(writes(slices.clone(), slices.iter().rev()), []);
+    assert_eq!(writes(plain(&many).slices, slices.iter().rev()), []);
+
+    let sizes_written = |web: &[&str]| -> Vec<_> {
+        writes(plain(web).slices, &slices).into_iter().map(|write| written(write).endpoints.len()).collect()
+    };
+    assert_eq!(sizes_written(&many[1..]), [999]);
+    assert_eq!(sizes_written(&[&["9.0.0.1 80"], &many[..]].concat()), [2]);
+    assert_eq!(sizes_written(&[&["9.0.0.1 80"], &many[1..]].concat()), [1000]);
 }
 
 #[test]
@@ -118,7 +130,7 @@ fn only_what_differs_is_written() {
         (&[], &a, "create"),
         (&[b, a], &sick, "update 1, delete 0"),
         (&[a], &b, "create, delete 0"),
-        (&[sick, a, a], &a, "delete 0, delete 2"),
+        (&[sick, a, a], &a, "delete 2, delete 0"),
         (&[a], &[], "delete 0"),
     ] {
         let mut existing: Vec<_> = existing.iter().flat_map(|web| plain(web).slices).collect();
@@ -155,4 +167,12 @@ fn other_ports_are_reached_as_the_instance_is() {
         let found = Instance::new(&alloc, &ServiceInstance { address: address.into(), port: 80, ..<_>::default() });
         assert_eq!(found.ports["admin"], (admin.0.to_owned(), admin.1));
     }
+}
+
+#[test]
+fn only_a_passing_instance_is_ready() {
+    let is_ready =
+        |health| Instance::new(&Allocation::default(), &ServiceInstance { health, ..<_>::default() }).is_ready;
+    let all = [ServiceHealth::Passing, ServiceHealth::Warning, ServiceHealth::Critical];
+    assert_eq!(all.map(is_ready), [true, false, false]);
 }

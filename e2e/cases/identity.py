@@ -276,6 +276,8 @@ def vault_gives_secrets_and_refusals_name_none(lab: Lab) -> None:
     blockless = Task(server, client, "web-blockless", template("local/a", reading('"secret/app/db"', ".Data")))
     quoting = Task(server, client, "web-quoting", template("local/a", reading('"old/db"', "file .Data.password")),
                    Vault={})
+    as_variable = template("local/a", "P=" + reading('"old/db"', ".Data.password"), Envvars=True)
+    misusing = Task(server, client, "web-misusing", as_variable, Vault={}, Config={"command": "/none/${P}"})
 
     token = web.env()["VAULT_TOKEN"]
     assert (web.read("secrets/vault_token"), web.env()["PASSWORD"]) == (token, "hunter2-v2")
@@ -285,6 +287,7 @@ def vault_gives_secrets_and_refusals_name_none(lab: Lab) -> None:
     closed.tells('secret "secret/data/closed"', "permission denied", 'app/later" (no secret exists')
     blockless.tells("no vault block")
     quoting.tells("Template failed", "***")
+    misusing.tells("/none/***")
     assert stranger.state()["State"] == "pending"
     write("secret/data/app/later", data={"a": "b"})
     write("sys/policies/acl/web", policy='path "*" { capabilities = ["create", "read", "update", "list"] }')

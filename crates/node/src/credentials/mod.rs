@@ -10,7 +10,7 @@ mod identities;
 mod login;
 mod socket;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Once};
 use std::time::Duration;
 
@@ -57,6 +57,8 @@ pub struct Wallet {
     alloc: Arc<Allocation>,
     task: String,
     held: watch::Sender<Held>,
+    /// The values that each of the task's `env` templates was rendered from.
+    rendered: Mutex<BTreeMap<usize, Vec<String>>>,
     pub posts: Mutex<Posts>,
     runner: Arc<Notify>,
     /// A turn to write the files.
@@ -106,6 +108,7 @@ impl Keeper {
             alloc: alloc.clone(),
             task: spec.name.clone(),
             held: watch::Sender::new(held.unwrap_or_default()),
+            rendered: Mutex::default(),
             posts: Mutex::default(),
             runner,
             writing: <_>::default(),
@@ -187,7 +190,13 @@ impl Wallet {
 
     /// For what a driver or a download says, which may quote the task's settings.
     pub fn conceal(&self, message: &str) -> String {
-        text::conceal(message, self.held.borrow().secrets())
+        let (held, rendered) = (self.held.borrow(), self.rendered.lock());
+        text::conceal(message, held.secrets().chain(rendered.values().flatten().map(String::as_str)))
+    }
+
+    /// Has [`Self::conceal`] look for these too, in place of that template's earlier ones.
+    pub fn keep_secret(&self, template: usize, values: Vec<&str>) {
+        self.rendered.lock().insert(template, values.into_iter().map(str::to_owned).collect());
     }
 
     pub fn record(&self, event: TaskEvent) {

@@ -12,7 +12,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 
 use super::feeds::{self, Fed};
 use super::file::{Answers, Attempt, File};
-use super::{Board, Start, Subject, TemplateError, consul, peers};
+use super::{Board, Start, Subject, TemplateError, consul, peers, vault};
 use crate::context::{blocking, now};
 use crate::life::{Digests, event};
 
@@ -175,6 +175,10 @@ impl Follower {
             Fed::Unknown(_) => None,
         };
         let answers: Answers = self.feeds.iter().filter_map(known).collect();
+        // The task's settings may refer to these variables, and a driver may quote its settings.
+        if let Some(wallet) = self.subject.wallet.as_ref().filter(|_| self.entries[index].file.spec.env) {
+            wallet.keep_secret(index, vault::secrets_in(&answers));
+        }
         let Attempt { mut queries, result } =
             self.on_disk(index, move |file, subject| file.render(subject, &answers, before)).await?;
         if queries.iter().any(Query::is_of_services) {

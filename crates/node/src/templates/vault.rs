@@ -89,6 +89,10 @@ impl Reader {
 
 /// Takes the values of variables and secrets out of a template's error, which may quote a function's argument.
 pub fn conceal(message: &str, answers: &Answers) -> String {
+    text::conceal(message, secrets_in(answers))
+}
+
+pub fn secrets_in(answers: &Answers) -> Vec<&str> {
     let mut secrets = Vec::new();
     for (query, answer) in answers {
         match (query, &**answer) {
@@ -99,7 +103,7 @@ pub fn conceal(message: &str, answers: &Answers) -> String {
             _ => {}
         }
     }
-    text::conceal(message, secrets)
+    secrets
 }
 
 fn texts<'a>(document: &'a Value, found: &mut Vec<&'a str>) {

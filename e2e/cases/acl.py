@@ -251,7 +251,9 @@ def clients_guard_their_own_doors(lab: Lab) -> None:
         ends(stream)
     mentions(shell.communicate(timeout=30)[1], "Permission denied")
 
+    # The node is not shown a token that comes by way of a server.
     unseen = admin.grant(may("read-logs"))
+    assert [unseen.at(door).status(logs) for door in doors if door is not home] == [200, 200]
     server.kill()
     assert [who.at(home).status(logs) for who in (unseen, reader, other)] == [503, 200, 403]
 

@@ -7,6 +7,7 @@ use model::{AllocId, NodeId};
 use rpc::Forwarded;
 use wire::view::NodeMetaRequest;
 
+use crate::access::withhold_secrets;
 use crate::call::Call;
 use crate::error::{Error, Result};
 use crate::route::{Place, Reply};
@@ -75,6 +76,9 @@ impl Hop {
         // These describe the connection on which the request came.
         for name in [header::CONNECTION, header::TRANSFER_ENCODING, header::UPGRADE, header::TE, header::EXPECT] {
             head.headers.remove(name);
+        }
+        if let Self::Node(_) = self {
+            withhold_secrets(&mut head.headers);
         }
         let origin = std::mem::take(&mut head.extensions).remove::<Forwarded>();
         let stream = call.take_stream();

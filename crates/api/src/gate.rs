@@ -32,7 +32,11 @@ async fn answer(api: &Arc<Api>, request: Request) -> Reply {
     let mut upload = Upload::new(body);
     let (route, name) = route::find(&api.routes, &head.method, head.uri.path())?;
     let body = if route.is_streamed { Bytes::new() } else { upload.read(route.max_body_bytes, &api.budget).await? };
-    let query = Query::parse(head.uri.query().unwrap_or_default())?;
+    let mut query = Query::parse(head.uri.query().unwrap_or_default())?;
+    // Or a server that lags would let a deleted token write.
+    if route.is_write {
+        query.remove("stale");
+    }
     let call = Call::new(api.clone(), unescape(name)?, query, body);
     call.check_region(call.query.text("region"))?;
     if !route.is_streamed {
@@ -48,11 +52,12 @@ async fn answer(api: &Arc<Api>, request: Request) -> Reply {
     Ok(upgrade.carry(dispatch(route, call, head).await?))
 }
 
-async fn dispatch(route: &Route, call: Call, mut head: Parts) -> Reply {
+async fn dispatch(route: &Route, call: Call, head: Parts) -> Reply {
     let hop = forward::next_hop(&call, route.place, &head).await;
-    // On the way to a server it is for that server to judge. On the way to a node, both do.
+    // On the way to a server it is for that server to judge.
     let pass = match &hop {
-        Ok(None | Some(Hop::Node(_))) | Err(_) => access::admit(&call, route.rule, &mut head).await?,
+        Ok(None) | Err(_) => access::admit(&call, route, &head, false).await?,
+        Ok(Some(Hop::Node(_))) => access::admit(&call, route, &head, true).await?,
         Ok(Some(_)) => None,
     };
     let answer = respond(route, call, head, hop?);

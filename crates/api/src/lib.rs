@@ -79,12 +79,6 @@ impl Api {
         &self.uplinks
     }
 
-    /// Whether ACLs are on, and this is a valid token or workload identity.
-    pub async fn knows_token(&self, secret: &str) -> bool {
-        let is_given = self.config.agent.acl.enabled && !secret.is_empty();
-        is_given && self.callers.resolve(self, &model::TokenSecret(secret.to_owned())).await.is_ok()
-    }
-
     pub fn reload(&self, config: Arc<Config>) {
         self.current.send_replace(config);
     }

@@ -111,16 +111,16 @@ impl<W> Page<W> {
         Ok(if self.reverse { Box::new(rows.rev()) } else { Box::new(rows) })
     }
 
-    /// By namespace, then ID.
-    pub fn jobs<'a>(&'a self, state: &'a State) -> Result<Rows<'a, &'a Arc<JobRecord>>> {
+    /// By namespace, then ID, where the caller has one of the capabilities.
+    pub fn jobs<'a>(&'a self, state: &'a State, any_of: &'a [Capability]) -> Result<Rows<'a, &'a Arc<JobRecord>>> {
         let parse = |token: &str| token.split_once('.').map(|(namespace, id)| JobKey::new(namespace, id));
         let keys = job_keys(self.call.namespace(), self.prefix());
         let rows = self.walk(Some(keys), parse, |keys| state.jobs_in(keys))?;
         let token =
             |record: &&Arc<JobRecord>| format!("{}.{}", record.job().spec.key.namespace, record.job().spec.key.id);
-        Ok(Rows { rows, token }.keep(|record| {
+        Ok(Rows { rows, token }.keep(move |record| {
             let key = &record.job().spec.key;
-            key.id.starts_with(self.prefix()) && self.call.may(&key.namespace, &[Capability::ListJobs])
+            key.id.starts_with(self.prefix()) && self.call.may(&key.namespace, any_of)
         }))
     }
 

@@ -41,6 +41,7 @@ pub struct Route {
     pub rule: Rule,
     pub place: Place,
     pub max_body_bytes: usize,
+    pub is_write: bool,
     pub is_websocket: bool,
     /// Its handler reads the body from [`Call::take_stream`].
     pub is_streamed: bool,
@@ -64,6 +65,7 @@ pub fn get(pattern: &'static str, rule: Rule, handler: impl Handler) -> Route {
         rule,
         place: Place::Server,
         max_body_bytes: MAX_BODY_BYTES,
+        is_write: false,
         is_websocket: false,
         is_streamed: false,
         handler: Box::new(handler),
@@ -72,16 +74,21 @@ pub fn get(pattern: &'static str, rule: Rule, handler: impl Handler) -> Route {
 
 /// Takes POST too.
 pub fn put(pattern: &'static str, rule: Rule, handler: impl Handler) -> Route {
-    Route { method: Method::PUT, ..get(pattern, rule, handler) }
+    Route { method: Method::PUT, is_write: true, ..get(pattern, rule, handler) }
 }
 
 pub fn delete(pattern: &'static str, rule: Rule, handler: impl Handler) -> Route {
-    Route { method: Method::DELETE, ..get(pattern, rule, handler) }
+    Route { method: Method::DELETE, is_write: true, ..get(pattern, rule, handler) }
 }
 
 impl Route {
     pub fn at(self, place: Place) -> Self {
         Self { place, ..self }
+    }
+
+    /// For a PUT that changes nothing, and so may be `stale`.
+    pub fn only_reading(self) -> Self {
+        Self { is_write: false, ..self }
     }
 
     pub fn taking_a_job(self) -> Self {

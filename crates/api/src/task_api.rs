@@ -3,22 +3,22 @@
 use axum::extract::Request;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use model::calls::Denied;
+use model::TokenSecret;
 use node::{Node, TaskConnection};
 use tokio::task::JoinSet;
 use tower::ServiceExt;
 
 use crate::Api;
-use crate::access::secret_in;
+use crate::access::{catch_up, demand, secret_in};
+use crate::error::Result;
 use crate::limits::Paced;
 use crate::serve::speak;
 
 impl Api {
     /// Serves until the future is dropped, which ends its connections too.
     pub async fn serve_tasks(self, node: Node) {
-        let (inner, judge) = (self.router(), node.clone());
-        let router =
-            axum::Router::new().fallback(move |request| pass(self.clone(), inner.clone(), judge.clone(), request));
+        let inner = self.router();
+        let router = axum::Router::new().fallback(move |request| pass(self.clone(), inner.clone(), request));
         let mut connections = JoinSet::new();
         loop {
             tokio::select! {
@@ -32,20 +32,20 @@ impl Api {
     }
 }
 
-async fn pass(api: Api, inner: axum::Router, node: Node, request: Request) -> Response {
+pub(crate) async fn pass(api: Api, inner: axum::Router, request: Request) -> Response {
     let secret = secret_in(request.headers());
-    let refusal = match secret.0.as_str() {
-        "" => Some((StatusCode::UNAUTHORIZED, "Unauthorized".to_owned())),
-        // Not through the gate's cache, so that an identity ends with its allocation.
-        token if server::is_identity(token) => node.check_identity(token).await.err().map(|denied| match denied {
-            Denied::Invalid(why) => (StatusCode::FORBIDDEN, format!("Permission denied: {why}")),
-            other => (StatusCode::SERVICE_UNAVAILABLE, other.to_string()),
-        }),
-        token if api.knows_token(token).await => None,
-        _ => Some((StatusCode::FORBIDDEN, "Permission denied".to_owned())),
-    };
-    match refusal {
-        Some(refusal) => refusal.into_response(),
-        None => inner.oneshot(request).await.into_response(),
+    if secret.0.is_empty() {
+        return (StatusCode::UNAUTHORIZED, "Unauthorized").into_response();
     }
+    match authenticate(&api, &secret).await {
+        Ok(()) => inner.oneshot(request).await.into_response(),
+        Err(refusal) => refusal.into_response(),
+    }
+}
+
+/// What the caller may do is for the gate to judge.
+async fn authenticate(api: &Api, secret: &TokenSecret) -> Result<()> {
+    demand(api.config.agent.acl.enabled || server::is_identity(&secret.0), || "a workload identity".into())?;
+    catch_up(api).await;
+    api.callers.resolve(api, secret).await.map(drop)
 }

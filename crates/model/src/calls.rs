@@ -34,7 +34,6 @@ calls! {
     ReadVariable: "variable.read" -> VariableReply;
     ListVariables: "variable.list" -> VariableList;
     SignIdentity: "identity.sign" -> SignedIdentity;
-    CheckIdentity: "identity.check" -> Workload;
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
@@ -181,13 +180,6 @@ pub struct SignIdentity {
     pub alloc: AllocId,
     pub task: String,
     pub name: String,
-}
-
-/// Asks whose identity a task has shown. [`Denied::Invalid`] says why it is nobody's.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct CheckIdentity {
-    pub from: Credentials,
-    pub token: Concealed<String>,
 }
 
 /// Answered with the catalog and a digest of it once that is not `known`, or with nothing when `wait` is over.

@@ -46,6 +46,7 @@ pub(crate) fn resolve(state: &State, secret: &TokenSecret, now: Timestamp) -> Re
     if !identity::is_identity(&secret.0) {
         return state.acl().principal(secret, now);
     }
-    let workload = identity::verify(state, &secret.0, now).map_err(|error| BadToken::Identity(error.to_string()))?;
-    Ok(state.acl().workload_principal(&workload))
+    let (workload, expires) =
+        identity::verify(state, &secret.0, now).map_err(|error| BadToken::Identity(error.to_string()))?;
+    Ok(Principal { expires, ..state.acl().workload_principal(&workload) })
 }

@@ -26,7 +26,7 @@ pub use cluster::{Member, MemberStatus, PeerName, RaftPeer, ServerHealth};
 pub use error::{Error, Fault, StartError, StorageError};
 pub use feed::{Published, Subscription, Watch};
 pub use handle::Server;
-pub use identity::{IdentityError, is_identity};
+pub use identity::is_identity;
 pub use storage::archive::{ArchiveError, Inspection, inspect as inspect_snapshot, verify as verify_snapshot};
 
 fn now() -> model::Timestamp {

@@ -7,14 +7,14 @@ use std::time::{Duration, Instant};
 
 use acl::Acl;
 use model::calls::ResolveToken;
-use model::{BadToken, Digest, Principal, TokenSecret};
+use model::{BadToken, Bearer, Digest, Principal, TokenSecret};
 use parking_lot::Mutex;
 use server::{Access, Server};
 
 use crate::Api;
 use crate::error::{Error, Result};
 
-/// Tokens that a client remembers. Unknown ones take no room.
+/// Tokens that a client remembers. Unknown ones and identities take no room.
 const MAX_REMEMBERED: usize = 1024;
 /// How long a request waits for the servers' word on its token.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -79,6 +79,8 @@ impl Callers {
         }
         let answer = servers.call_within(&ResolveToken { secret: secret.clone() }, PATIENCE).await;
         match answer.map_err(|error| error.to_string()).and_then(|reply| reply.map_err(|denied| denied.to_string())) {
+            // An identity ends with its allocation, which only the servers can tell.
+            Ok(Ok(principal @ Principal { bearer: Bearer::Workload(_), .. })) => Ok(self.caller(principal)),
             Ok(Ok(principal)) => Ok(self.remember(key, self.caller(principal), self.ttl)),
             Ok(Err(bad)) => {
                 self.remembered.lock().remove(&key);

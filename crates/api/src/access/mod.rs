@@ -11,23 +11,26 @@ use axum::http::request::Parts;
 use axum::http::{HeaderMap, header};
 use futures_util::{StreamExt, stream};
 use model::calls::Credentials;
-use model::{AllocId, Bearer, TokenSecret};
+use model::{AllocId, Allocation, Bearer, TokenSecret};
 use rpc::Forwarded;
 use server::Server;
 use state::{Table, WatchKey};
 
 pub use self::callers::{Caller, Callers};
 pub use self::rule::{Rule, demand};
+use crate::Api;
 use crate::call::Call;
 use crate::error::{Error, Result};
-use crate::route::Reply;
+use crate::route::{Place, Reply, Route};
 
 /// A client hears of no change, so it looks at its cache this often.
 const CLIENT_RECHECK: Duration = Duration::from_secs(1);
-/// A server is told of every change but the expiry of a workload's identity.
+/// A server is told of every change, but not that its clock was set.
 const SERVER_RECHECK: Duration = Duration::from_secs(30);
-/// Without a leader, a refusal stands after this long.
+/// After this long, a server that has lost its leader judges by the state that it has.
 const CATCH_UP_PATIENCE: Duration = Duration::from_secs(1);
+
+const TOKEN_HEADER: &str = "x-nomad-token";
 
 /// An extension of a streamed answer: how it ends when its token lapses. Other streams are broken off, so that
 /// nobody takes the part for the whole.
@@ -43,23 +46,45 @@ pub struct Pass {
 }
 
 /// `None` if no token was needed.
-pub async fn admit(call: &Call, rule: Rule, head: &mut Parts) -> Result<Option<Pass>> {
-    let is_free = matches!(rule, Rule::Open) || matches!(rule, Rule::Handover) && is_successor(call, head);
-    if is_free || !call.api.config.agent.acl.enabled {
+pub async fn admit(call: &Call, route: &Route, head: &Parts, goes_to_node: bool) -> Result<Option<Pass>> {
+    let Route { rule, place, .. } = *route;
+    if !call.api.config.agent.acl.enabled || matches!(rule, Rule::Open) || is_vouched_for(place, head) {
+        return Ok(None);
+    }
+    match place {
+        // The node takes this server's word, so it must not come from an old state.
+        _ if goes_to_node => call.server()?.catch_up().await?,
+        // It has caught up already.
+        Place::Server | Place::Leader => {}
+        _ if call.allows_stale() => {}
+        _ => catch_up(&call.api).await,
+    }
+    if matches!(rule, Rule::Handover) && is_successor(call, head).unwrap_or(false) {
         return Ok(None);
     }
     let pass = Pass { call: call.clone(), rule, secret: secret_in(&head.headers) };
-    match pass.judge().await {
-        Err(Error::Denied(_)) if !pass.secret.0.is_empty() && has_caught_up(call).await => pass.judge().await?,
-        verdict => verdict?,
-    }
+    pass.judge().await?;
     Ok(Some(pass))
 }
 
-/// A token or a policy may be too new for a server that does not lead.
-async fn has_caught_up(call: &Call) -> bool {
-    let Some(server) = call.api.server.as_ref().filter(|_| !call.allows_stale()) else { return false };
-    matches!(tokio::time::timeout(CATCH_UP_PATIENCE, server.catch_up()).await, Ok(Ok(())))
+/// The first server on the way to a node judges the request, oversees it, and calls [`withhold_secrets`].
+fn is_vouched_for(place: Place, head: &Parts) -> bool {
+    matches!(place, Place::Node | Place::AllocNode | Place::AllocNodeInQuery)
+        && matches!(head.extensions.get(), Some(Forwarded::FromServer | Forwarded::FromPeer))
+}
+
+/// A node that was shown a caller's token could use it.
+pub fn withhold_secrets(headers: &mut HeaderMap) {
+    for name in [TOKEN_HEADER, header::AUTHORIZATION.as_str(), Credentials::HEADER] {
+        headers.remove(name);
+    }
+}
+
+/// A server that does not lead may not have heard yet of a token that was made or deleted.
+pub async fn catch_up(api: &Api) {
+    if let Some(server) = api.server.as_ref().filter(|server| server.leader().is_some()) {
+        _ = tokio::time::timeout(CATCH_UP_PATIENCE, server.catch_up()).await;
+    }
 }
 
 pub fn secret_in(headers: &HeaderMap) -> TokenSecret {
@@ -69,20 +94,16 @@ pub fn secret_in(headers: &HeaderMap) -> TokenSecret {
         let (scheme, token) = value.split_once(' ')?;
         scheme.eq_ignore_ascii_case("bearer").then(|| token.trim().to_owned())
     };
-    TokenSecret(text("x-nomad-token").filter(|token| !token.is_empty()).or_else(bearer).unwrap_or_default())
+    TokenSecret(text(TOKEN_HEADER).filter(|token| !token.is_empty()).or_else(bearer).unwrap_or_default())
 }
 
-/// Whether a node asks that is to take over from the allocation in the path. Its credentials go no further.
-fn is_successor(call: &Call, head: &mut Parts) -> bool {
-    let check = |claim: header::HeaderValue| {
-        let (from, previous) = (Credentials::from_header(claim.to_str().ok()?)?, call.name.parse::<AllocId>().ok()?);
-        let state = call.server().ok()?.state_for(from).ok()?;
-        let is_next = state.allocs_on_node(from.node).any(|it| it.previous == Some(previous) && !it.has_ended());
-        Some(is_next)
-    };
-    // A server judges each request before it hands it to a node, or to the server that reaches the node.
-    matches!(head.extensions.get(), Some(Forwarded::FromServer | Forwarded::FromPeer))
-        || head.headers.remove(Credentials::HEADER).and_then(check).unwrap_or(false)
+/// Whether a node asks that is to take over the disk of the allocation in the path.
+fn is_successor(call: &Call, head: &Parts) -> Option<bool> {
+    let from = Credentials::from_header(head.headers.get(Credentials::HEADER)?.to_str().ok()?)?;
+    let (previous, state) = (call.name.parse::<AllocId>().ok()?, call.server().ok()?.state_for(from).ok()?);
+    let migrates = |alloc: &Allocation| alloc.task_group().is_some_and(|group| group.disk.migrate);
+    let mut live = state.allocs_on_node(from.node).filter(|alloc| !alloc.has_ended());
+    Some(live.any(|alloc| alloc.previous == Some(previous) && migrates(alloc)))
 }
 
 impl Pass {
@@ -130,17 +151,21 @@ impl Pass {
     }
 
     async fn lapse(&self) -> Error {
-        let tables = [Table::AclPolicies, Table::AclRoles, Table::AclTokens].map(WatchKey::Table);
+        let tables = [Table::AclPolicies, Table::AclRoles, Table::AclTokens, Table::Keyring].map(WatchKey::Table);
         let alloc = match &self.call.caller().principal.bearer {
             Bearer::Workload(workload) => Some(WatchKey::Alloc(workload.alloc)),
             _ => None,
         };
         let watch = self.call.api.server.as_ref().map(|server| server.watch(tables.into_iter().chain(alloc)));
         loop {
-            if let Err(error) = self.judge().await {
-                return error;
-            }
+            let verdict = self.judge().await;
             let left = self.call.caller().principal.expires.map_or(Duration::MAX, |end| end.since(Server::now()));
+            match verdict {
+                // An outage ends nothing that was let in.
+                Err(Error::TokenUnchecked(_)) if !left.is_zero() => {}
+                Err(error) => return error,
+                Ok(()) => {}
+            }
             match &watch {
                 Some(watch) => _ = tokio::time::timeout(left.min(SERVER_RECHECK), watch.changed()).await,
                 None => tokio::time::sleep(left.min(CLIENT_RECHECK)).await,

@@ -37,6 +37,8 @@ fn may_subscribe(call: &Call) -> Result<()> {
         let is_allowed = match topic {
             "*" => services || nodes || acl.sees_some_pool(),
             "Job" | "Evaluation" | "Allocation" | "Deployment" => jobs,
+            // Berth has none of these, but Nomad's clients ask for them.
+            "HostVolume" | "CSIVolume" | "CSIPlugin" => jobs,
             "Service" => services,
             "Node" => nodes,
             "NodePool" => acl.sees_some_pool(),

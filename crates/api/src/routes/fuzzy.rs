@@ -14,7 +14,7 @@ use crate::page::{job_keys, variable_keys};
 use crate::route::{Reply, Route, put};
 
 pub fn routes() -> Vec<Route> {
-    vec![put("search/fuzzy", Rule::Filtered, fuzzy)]
+    vec![put("search/fuzzy", Rule::Filtered, fuzzy).only_reading()]
 }
 
 /// The matches so far, by the kind of thing, each with the position of the text in its name.

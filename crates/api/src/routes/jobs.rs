@@ -41,9 +41,11 @@ pub fn find<'a>(state: &'a State, key: &JobKey) -> Result<&'a Arc<JobRecord>> {
 async fn list(call: Call, pool: Option<String>) -> Reply {
     let (page, with_meta) = (Page::of(&call)?, call.query.flag("meta")?);
     let state = call.read(Subject::Tables(&[Table::Jobs, Table::Summaries])).await?;
+    let any_of: &'static [_] = if pool.is_some() { &[ListJobs, ReadJob] } else { &[ListJobs] };
     let pool = super::cluster::pool_to_list(&state, pool)?.filter(|pool| pool != ALL_POOL);
     call.gather(move |call| {
-        let rows = page.jobs(&state)?.keep(|record| pool.as_ref().is_none_or(|p| record.job().spec.node_pool == *p));
+        let rows =
+            page.jobs(&state, any_of)?.keep(|record| pool.as_ref().is_none_or(|p| record.job().spec.node_pool == *p));
         let stub = |record: &&Arc<JobRecord>| {
             let spec = &record.job().spec;
             let summary = state.summary(&spec.key).cloned().unwrap_or_default();

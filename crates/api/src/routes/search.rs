@@ -13,7 +13,7 @@ use crate::route::{Reply, Route, put};
 const MAX_MATCHES: usize = 20;
 
 pub fn routes() -> Vec<Route> {
-    vec![put("search", Rule::Filtered, search)]
+    vec![put("search", Rule::Filtered, search).only_reading()]
 }
 
 async fn search(call: Call) -> Reply {

@@ -4,14 +4,11 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use model::calls::{CheckIdentity, Denied};
-use model::{Concealed, Workload};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore, mpsc};
 
 use super::Wallet;
 use crate::context::{Context, blocking};
-use crate::session::{CallError, call};
 use crate::{Node, folders};
 
 pub const SOCKET: &str = "api.sock";
@@ -20,7 +17,6 @@ pub const SOCKET: &str = "api.sock";
 const MAX_CONNECTIONS_PER_TASK: usize = 100;
 /// Accepting fails when descriptors run out, which takes time to pass.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
-const CHECK_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct TaskConnection {
     pub stream: UnixStream,
@@ -45,15 +41,6 @@ impl Node {
     /// The next connection to any task's socket. Safe to cancel.
     pub async fn accept_task(&self) -> Option<TaskConnection> {
         self.context.wallets.lobby.exit.lock().await.recv().await
-    }
-
-    /// Asks the servers whose identity a token is. [`Denied::Invalid`] says why it is nobody's.
-    pub async fn check_identity(&self, token: &str) -> Result<Workload, Denied> {
-        let check = CheckIdentity { from: self.context.credentials, token: Concealed(token.to_owned()) };
-        call(&self.context, &check, CHECK_TIMEOUT).await.map_err(|error| match error {
-            CallError::Denied(denied) => denied,
-            other => Denied::Unavailable(other.to_string()),
-        })
     }
 }
 

@@ -3,6 +3,8 @@
 mod claims;
 mod jwt;
 
+use std::time::Duration;
+
 use model::{
     Allocation, CLUSTER_AUDIENCE, Concealed, Identity, SignedIdentity, Task, Timestamp, VAULT_IDENTITY, Workload,
 };
@@ -11,7 +13,7 @@ use tokio::sync::Semaphore;
 
 use self::claims::Claims;
 use crate::feed::Feed;
-use crate::{Error, Server, keyring};
+use crate::{Error, keyring};
 
 /// Each takes a thread for about a millisecond.
 const MAX_SIGNINGS_AT_ONCE: usize = 4;
@@ -20,7 +22,7 @@ const MAX_SIGNINGS_AT_ONCE: usize = 4;
 const CLOCK_SKEW_SECONDS: i64 = 60;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
-pub enum IdentityError {
+pub(crate) enum IdentityError {
     #[error("the token is not a workload identity")]
     Malformed,
     #[error("the workload identity was not signed by a key of this cluster")]
@@ -40,16 +42,15 @@ pub fn is_identity(token: &str) -> bool {
     token.contains('.')
 }
 
-impl Server {
-    /// The task that holds this token, if it may use it here and now.
-    pub fn verify_identity(&self, token: &str) -> Result<Workload, IdentityError> {
-        verify(&self.state(), token, crate::now())
-    }
-}
-
-pub(crate) fn verify(state: &State, token: &str, now: Timestamp) -> Result<Workload, IdentityError> {
+/// The task that holds this token, if it may use it here and now, and when the token expires.
+pub(crate) fn verify(
+    state: &State,
+    token: &str,
+    now: Timestamp,
+) -> Result<(Workload, Option<Timestamp>), IdentityError> {
     let claims: Claims = jwt::verify(state, token)?;
-    if claims.exp.is_some_and(|end| end <= now.seconds()) {
+    let expires = claims.exp.map(|seconds| Timestamp(0) + Duration::from_secs(seconds.try_into().unwrap_or(0)));
+    if expires.is_some_and(|end| end <= now) {
         return Err(IdentityError::Expired);
     }
     if claims.nbf > now.seconds() + CLOCK_SKEW_SECONDS {
@@ -60,7 +61,7 @@ pub(crate) fn verify(state: &State, token: &str, now: Timestamp) -> Result<Workl
         return Err(IdentityError::Audience);
     }
     let alloc = state.alloc(&claims.nomad_allocation_id).filter(|alloc| !alloc.has_ended());
-    Ok(Workload::new(alloc.ok_or(IdentityError::Ended)?, &claims.nomad_task))
+    Ok((Workload::new(alloc.ok_or(IdentityError::Ended)?, &claims.nomad_task), expires))
 }
 
 pub(crate) struct Issuer {

@@ -1,12 +1,11 @@
-//! Signs identities for the tasks that a node runs, and tells it whose a token is.
+//! Signs identities for the tasks that a node runs.
 
 use std::sync::Arc;
 
-use model::calls::{CheckIdentity, Credentials, Denied, SignIdentity};
-use model::{AllocId, Allocation, SignedIdentity, Task, VAULT_IDENTITY, Workload};
+use model::calls::{Credentials, Denied, SignIdentity};
+use model::{AllocId, Allocation, SignedIdentity, Task, VAULT_IDENTITY};
 
 use super::Nodes;
-use crate::identity;
 
 impl Nodes {
     pub(super) async fn sign_identity(self: Arc<Self>, call: SignIdentity) -> Result<SignedIdentity, Denied> {
@@ -18,11 +17,6 @@ impl Nodes {
             Denied::Invalid(format!("the task declares no identity {name:?}{more}"))
         })?;
         Ok(self.issuer.sign(&self.feed, &alloc, task, spec).await?)
-    }
-
-    pub(super) async fn check_identity(self: Arc<Self>, call: CheckIdentity) -> Result<Workload, Denied> {
-        let state = self.state_for(call.from)?;
-        identity::verify(&state, &call.token.0, crate::now()).map_err(|error| Denied::Invalid(error.to_string()))
     }
 
     pub(super) fn own_alloc(&self, from: Credentials, id: AllocId) -> Result<Arc<Allocation>, Denied> {

@@ -58,7 +58,7 @@ impl Nodes {
     pub(crate) fn routes(self: &Arc<Self>) -> rpc::Routes {
         let [c, d, e] = std::array::from_fn(|_| self.clone());
         let (reader, lister, watcher) = (self.clone(), self.clone(), self.clone());
-        let (signer, checker) = (self.clone(), self.clone());
+        let signer = self.clone();
         let feed = self.feed.clone();
         let copier = self.clone();
         let routes = rpc::Routes::default()
@@ -69,7 +69,6 @@ impl Nodes {
             .on(move |call| watcher.clone().watch_catalog(call))
             .on(move |call| copier.clone().watch_directory(call))
             .on(move |call| signer.clone().sign_identity(call))
-            .on(move |call| checker.clone().check_identity(call))
             .on(move |call| reader.clone().read_variable(call))
             .on(move |call| lister.clone().list_variables(call));
         self.on_any_server(routes)

@@ -10,7 +10,7 @@ use state::{KeyringCommand, Resealed, Rotation};
 
 use super::variables::{items, put};
 use super::*;
-use crate::IdentityError::{Audience, Early, Ended, Expired, Forged, Malformed};
+use crate::identity::IdentityError::{Audience, Early, Ended, Expired, Forged, Malformed};
 
 fn states(state: &State) -> Vec<&str> {
     let mut keys: Vec<_> = state.root_keys().collect();
@@ -107,13 +107,15 @@ async fn only_declared_identities_are_signed_and_they_count_while_the_allocation
         ("a.b.c", now, Err(Malformed)),
     ] {
         let found = crate::identity::verify(&server.state(), token, at);
-        assert_eq!(found.map(|it| format!("{}.{}.{}", it.job, it.group, it.task)), expected);
+        assert_eq!(found.map(|(it, _)| format!("{}.{}.{}", it.job, it.group, it.task)), expected);
     }
 
+    let resolve = || server.resolve_token(&model::TokenSecret(own.clone())).map_err(|bad| bad.to_string());
+    assert_eq!(resolve().unwrap().expires.map(|end| end.seconds()), claims(&own)["exp"].as_i64());
     assert!(server.remove_key(first, false).await.unwrap_err().to_string().contains(&alloc.short()));
     server.write(Command::PurgeNode(1.into())).await.unwrap();
     until(&server, Table::Allocs, |state| state.alloc(&alloc).is_none_or(|alloc| alloc.has_ended())).await;
-    assert_eq!(server.verify_identity(&own), Err(Ended));
+    assert_eq!(resolve(), Err(Ended.to_string()));
     server.remove_key(first, false).await.unwrap();
-    assert_eq!(server.verify_identity(&own), Err(Forged));
+    assert_eq!(resolve(), Err(Forged.to_string()));
 }

@@ -1,6 +1,7 @@
 //! The API with ACLs on.
 
 mod gate;
+mod nodes;
 mod objects;
 mod sight;
 

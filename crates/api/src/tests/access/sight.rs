@@ -139,3 +139,14 @@ async fn no_filter_hint_or_conflict_tells_what_may_not_be_read() {
     let conflict = agent.by(&tenant, "PUT var/drop/a?cas=0", json!({"Items": {"k": "v"}})).await;
     assert!(conflict.status == 409 && !conflict.text.contains("hidden"), "{conflict:?}");
 }
+
+#[tokio::test]
+async fn read_job_is_enough_for_a_pools_jobs_and_for_nomads_other_topics() {
+    let agent = Agent::guarded().await;
+    agent.run_in("default", job("web", 1)).await;
+    agent.run_in("other", job("theirs", 1)).await;
+    let reader = agent.token(&format!("{}\nnode_pool \"*\" {{ policy = \"read\" }}", in_default("read-job"))).await;
+    let found = agent.by(&reader, "GET node/pool/default/jobs?namespace=*", Value::Null).await.json();
+    assert_eq!(column(&found, "ID"), json!(["web"]));
+    assert_eq!(agent.status(&reader, "GET event/stream?topic=Job&topic=HostVolume", Value::Null).await, 200);
+}

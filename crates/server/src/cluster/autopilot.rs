@@ -61,9 +61,8 @@ fn voters(seats: &[Seat]) -> usize {
 
 fn reason_to_remove(seat: &Seat, seats: &[Seat], config: &Autopilot) -> Option<&'static str> {
     let address = seat.logged_address.as_ref().filter(|_| !seat.is_leader && can_spare(seat.id, seats))?;
-    let is_successor = |other: &Seat| {
-        other.logged_address.is_none() && other.presence.as_ref().is_some_and(|it| it.address == *address)
-    };
+    let is_successor =
+        |other: &Seat| !other.is_voter && other.presence.as_ref().is_some_and(|it| it.address == *address);
     let keeps_enough = !seat.is_voter || voters(seats) > config.min_quorum as usize;
     match &seat.presence {
         Some(presence) => presence.leaving.then_some("it is leaving"),
@@ -146,8 +145,9 @@ mod tests {
         check(usual(), "voter, voter leaving", Some(Step::Remove(2, "it is leaving")));
         check(usual(), "voter, voter leaving, voter silent", None);
         check(usual(), "voter leaving, voter, voter", None);
-        let replaced = Step::Remove(3, "a server with another ID has its address");
-        check(Autopilot::default(), "voter, voter, voter silent, new at-3", Some(replaced));
+        let replaced = || Some(Step::Remove(3, "a server with another ID has its address"));
+        check(Autopilot::default(), "voter, voter, voter silent, new at-3", replaced());
+        check(Autopilot::default(), "voter, voter, voter silent, learner at-3", replaced());
     }
 
     #[test]

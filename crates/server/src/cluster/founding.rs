@@ -59,6 +59,16 @@ fn choose(own: &Profile, others: &[Profile]) -> Choice {
     if others.iter().any(goes_first) { Choice::Defer } else { Choice::Found }
 }
 
+/// For a server without a log. `known` are all that it has met, and `answering` those of them that answer.
+fn is_void(pledge: &Pledge, known: &[Profile], answering: &[Profile]) -> bool {
+    let is_of_it = |other: &Profile| other.cluster == Some(pledge.cluster);
+    match &pledge.founder {
+        Some(founder) => answering.iter().any(|other| other.rpc == *founder && !is_of_it(other)),
+        // A silent server may come back with its log. One that an empty server has replaced is no longer known.
+        None => !known.iter().any(|other| other.formed && is_of_it(other)),
+    }
+}
+
 impl Cluster {
     /// Before anything is served. A server that expects no other and looks for none founds its cluster at once.
     pub(crate) async fn prepare(&self) -> Result<(), Error> {
@@ -79,11 +89,11 @@ impl Cluster {
         if own.formed {
             return Ok(());
         }
-        let others: Vec<_> = self.directory.all().into_iter().filter(|it| it.answers).map(|it| it.profile).collect();
+        let met = self.directory.all();
+        let others: Vec<_> = met.iter().filter(|it| it.answers).map(|it| it.profile.clone()).collect();
         if let Some(pledge) = pledge {
-            let founder = others.iter().find(|other| Some(&other.rpc) == pledge.founder.as_ref());
-            let is_given_up = founder.is_some_and(|founder| founder.cluster != Some(pledge.cluster));
-            return if is_given_up { pledges.withdraw(pledge).await } else { Ok(()) };
+            let known: Vec<_> = met.into_iter().map(|it| it.profile).collect();
+            return if is_void(&pledge, &known, &others) { pledges.withdraw(pledge).await } else { Ok(()) };
         }
         match choose(&own, &others) {
             Choice::Join(cluster) => {
@@ -134,6 +144,25 @@ mod tests {
 
     fn fresh(id: ServerId, expect: u32) -> Profile {
         Profile { id, name: format!("s{id}"), expect, ..Profile::default() }
+    }
+
+    #[test]
+    fn a_pledge_ends_only_when_its_cluster_is_known_to_be_gone() {
+        let at_a = |cluster, formed| vec![Profile { rpc: "a".into(), cluster, formed, ..fresh(1, 3) }];
+        for (founder, known, answers, expected) in [
+            (None, at_a(Some(7), true), true, false),
+            (None, at_a(Some(7), true), false, false),
+            (None, at_a(Some(7), false), true, true),
+            (None, at_a(None, false), true, true),
+            (Some("a"), at_a(Some(7), false), true, false),
+            (Some("a"), at_a(None, false), false, false),
+            (Some("a"), at_a(None, false), true, true),
+            (Some("b"), at_a(None, false), true, false),
+        ] {
+            let pledge = Pledge { cluster: 7, founder: founder.map(Into::into) };
+            let answering = if answers { known.as_slice() } else { &[] };
+            assert_eq!(is_void(&pledge, &known, answering), expected, "{pledge:?} among {known:?}");
+        }
     }
 
     #[test]

@@ -231,9 +231,12 @@ def strangers_stay_out_and_the_dead_are_removed(lab: Lab) -> None:
         assert refused.returncode == 1
         mentions(refused.stderr, reason)
 
-    odd = [on_port(lab, host, 11, server(2, f"{host.ip}:12648")), on_port(lab, host, 12, server(5))]
+    guarded = server(2, f"{host.ip}:12648") + "acl {\n  enabled = true\n}\n"
+    odd = [on_port(lab, host, 11, guarded), on_port(lab, host, 12, server(5))]
     until("a warning", lambda: "bootstrap_expect is 2 here, but 5 on server p12" in odd[0].log())
     assert odd[0].api("/v1/status/peers?stale") == []
+    unheard_of = odd[0].cli("var", "list", "-token=11111111-2222-3333-4444-555555555555")
+    mentions(unheard_of.stderr, "No cluster leader")
     lonely = on_port(lab, host, 13, server(3, f"{host.ip}:1", more='retry_max = 1\n  retry_interval = "1s"'))
     assert lonely.process.wait(60) == 1
     mentions(lonely.log(), "retry_max is used up")

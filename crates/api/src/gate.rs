@@ -10,6 +10,7 @@ use axum::response::{IntoResponse, Response};
 use rpc::Forwarded;
 
 use crate::call::Call;
+use crate::error::Error;
 use crate::forward::{self, Hop};
 use crate::query::{Query, unescape};
 use crate::route::{self, Reply, Route};
@@ -56,6 +57,8 @@ async fn dispatch(route: &Route, call: Call, head: Parts) -> Reply {
     let hop = forward::next_hop(&call, route.place, &head).await;
     // On the way to a server it is for that server to judge.
     let pass = match &hop {
+        // Without a leader, a good token may be one that this server has yet to hear of.
+        Err(Error::Server(_)) => None,
         Ok(None) | Err(_) => access::admit(&call, route, &head, false).await?,
         Ok(Some(Hop::Node(_))) => access::admit(&call, route, &head, true).await?,
         Ok(Some(_)) => None,

@@ -55,6 +55,10 @@ impl Server {
         let turn = take_turn(&self.turns().saves, "saving snapshots")?;
         let (state, at, term) = (self.state(), Self::now(), self.term());
         let index = state.index();
+        // A server that has yet to join would hand out an empty state, which looks like any other backup.
+        if index == 0 {
+            return Err(Error::NoLeader);
+        }
         let write = move |out: &mut dyn Write| archive::write(out, at, term, &state);
         let measure = move || {
             let mut measure = Measure { bytes: 0, digest: Context::new(&SHA256) };

@@ -11,6 +11,7 @@ mod cluster;
 mod error;
 mod feed;
 mod handle;
+mod id;
 mod identity;
 mod keyring;
 mod leader;
@@ -26,6 +27,7 @@ pub use cluster::{Member, MemberStatus, PeerName, RaftPeer, ServerHealth};
 pub use error::{Error, Fault, StartError, StorageError};
 pub use feed::{Published, Subscription, Watch};
 pub use handle::Server;
+pub use id::{id_text, parse_id};
 pub use identity::is_identity;
 pub use storage::archive::{ArchiveError, Inspection, inspect as inspect_snapshot, verify as verify_snapshot};
 

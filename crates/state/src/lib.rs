@@ -5,6 +5,7 @@
 
 mod acl;
 mod apply;
+pub mod bytes;
 mod change;
 mod command;
 mod indexes;

@@ -2,9 +2,8 @@
 
 use axum::http::StatusCode;
 use config::{Endpoint, SERF_PORT};
-use server::{MemberStatus, PeerName, RaftPeer, ServerHealth};
+use server::{MemberStatus, PeerName, RaftPeer, ServerHealth, id_text, parse_id};
 use state::{Command, Rejection};
-use uuid::Uuid;
 use wire::view::{self, DurationText, Time};
 
 use super::agent::{NOMAD_VERSION, labels};
@@ -32,10 +31,6 @@ pub fn routes() -> Vec<Route> {
         put("operator/autopilot/configuration", Rule::Operator(Write), configure_autopilot),
         get("operator/autopilot/health", Rule::Operator(Read), health).at(Place::Leader),
     ]
-}
-
-fn id_text(id: u64) -> String {
-    Uuid::from_u64_pair(0, id).to_string()
 }
 
 fn status_text(status: MemberStatus) -> &'static str {
@@ -126,10 +121,9 @@ async fn raft_configuration(call: Call) -> Reply {
 }
 
 fn named_peer(call: &Call) -> Result<PeerName> {
-    let parse = |text: &str| u64::try_from(Uuid::parse_str(text).ok()?.as_u128()).ok();
     match (call.query.text("id"), call.query.text("address")) {
         (Some(id), None) => {
-            Ok(PeerName::Id(parse(id).ok_or_else(|| server::Error::UnknownPeer(format!("id {id:?}")))?))
+            Ok(PeerName::Id(parse_id(id).ok_or_else(|| server::Error::UnknownPeer(format!("id {id:?}")))?))
         }
         (None, Some(address)) => Ok(PeerName::Address(address.to_owned())),
         (None, None) => Err(Error::invalid("Must specify either ?id with the server's ID or ?address with IP:port")),

@@ -89,7 +89,7 @@ impl Cluster {
 
     pub(super) fn name_of(&self, id: ServerId) -> String {
         let known = self.members().into_iter().find(|member| member.id == id);
-        known.map_or_else(|| format!("{id:016x}"), |member| member.name)
+        known.map_or_else(|| crate::id_text(id), |member| member.name)
     }
 
     pub(crate) fn members(&self) -> Vec<Member> {
@@ -154,9 +154,7 @@ impl Cluster {
     fn find(&self, name: &PeerName) -> Result<RaftPeer, Error> {
         let peers = self.raft_peers().1;
         let (found, wanted) = match name {
-            PeerName::Id(id) => {
-                (peers.iter().find(|it| it.id == *id), format!("id \"{}\"", uuid::Uuid::from_u64_pair(0, *id)))
-            }
+            PeerName::Id(id) => (peers.iter().find(|it| it.id == *id), format!("id {:?}", crate::id_text(*id))),
             PeerName::Address(address) => {
                 (peers.iter().find(|it| it.address == *address), format!("address {address:?}"))
             }

@@ -1,9 +1,7 @@
 //! Raft's messages between servers. The types are ours, so that a new openraft cannot change what is sent.
 
-use std::fmt;
-
 use model::calls::Call;
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use serde::{Deserialize, Serialize};
 
 use crate::storage::format::{LogId, Vote};
 
@@ -66,30 +64,6 @@ impl Call for HandOver {
 }
 
 /// Bytes that travel as such, and not as a list of numbers.
-pub(super) struct Blob(pub(super) Vec<u8>);
-
-impl Serialize for Blob {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_bytes(&self.0)
-    }
-}
-
-impl<'de> Deserialize<'de> for Blob {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Bytes;
-
-        impl de::Visitor<'_> for Bytes {
-            type Value = Blob;
-
-            fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
-                out.write_str("bytes")
-            }
-
-            fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Blob, E> {
-                Ok(Blob(bytes.to_vec()))
-            }
-        }
-
-        deserializer.deserialize_bytes(Bytes)
-    }
-}
+#[derive(Serialize, Deserialize)]
+#[serde(transparent)]
+pub(super) struct Blob(#[serde(with = "state::bytes")] pub(super) Vec<u8>);

@@ -42,13 +42,17 @@ impl Folder {
         self.path.join("log.synced")
     }
 
+    pub(super) fn committed(&self) -> PathBuf {
+        self.path.join("log.committed")
+    }
+
     pub(super) fn peers(&self) -> PathBuf {
         self.path.join("raft/peers.json")
     }
 
     /// For an operator who has to write `raft/peers.json`. The ID that counts is in the log.
     pub(super) fn show_id(&self, id: ServerId) -> Result<(), StorageError> {
-        let (path, text) = (self.path.join("node-id"), super::peers::id_text(id));
+        let (path, text) = (self.path.join("node-id"), crate::id_text(id));
         if fs::read_to_string(&path).is_ok_and(|shown| shown == text) {
             return Ok(());
         }

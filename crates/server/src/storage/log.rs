@@ -21,14 +21,15 @@ pub(crate) struct Log {
     tables: Arc<Tables>,
     tail: Arc<Mutex<Tail>>,
     writer: mpsc::Sender<(Edit, Receipt)>,
+    committed: Option<LogId>,
 }
 
 impl Log {
     pub(super) fn start(tables: Tables) -> Result<Self, StorageError> {
         let tail = Arc::new(Mutex::new(Tail::new(tables.vote()?, tables.bounds()?)));
-        let tables = Arc::new(tables);
+        let (committed, tables) = (tables.committed()?, Arc::new(tables));
         let writer = writer::spawn(tables.clone(), tail.clone()).map_err(|error| tables.blame(Fault::Io(error)))?;
-        Ok(Self { tables, tail, writer })
+        Ok(Self { tables, tail, writer, committed })
     }
 
     fn submit(&self, edit: Edit, receipt: impl FnOnce(io::Result<()>) + Send + 'static) -> io::Result<()> {
@@ -92,6 +93,16 @@ impl RaftLogStorage<Types> for Log {
         self.commit(Edit::Vote(*vote)).await?;
         self.tail.lock().vote = Some(*vote);
         Ok(())
+    }
+
+    /// Does not wait, since the note is only a hint.
+    async fn save_committed(&mut self, last: Option<LogId>) -> io::Result<()> {
+        self.committed = last;
+        last.map_or(Ok(()), |last| self.submit(Edit::Committed(last), drop))
+    }
+
+    async fn read_committed(&mut self) -> io::Result<Option<LogId>> {
+        Ok(self.committed)
     }
 
     async fn append<I: IntoIterator<Item = Entry>>(&mut self, entries: I, flushed: IOFlushed<Types>) -> io::Result<()> {

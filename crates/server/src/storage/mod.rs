@@ -1,6 +1,7 @@
 //! What a server keeps on disk: the log and the latest snapshot, in a locked folder.
 
 pub(crate) mod archive;
+mod committed;
 #[cfg(test)]
 mod fixtures;
 mod folder;
@@ -52,10 +53,14 @@ impl Storage {
             return Err(Fault::Missing.at(&folder.snapshot()));
         }
         // With peers, a snapshot may have come from the leader, or hold entries that only they had synced.
-        if covered > bounds.last_log_id.next_index() && restored.0.last_membership.nodes().count() <= 1 {
+        // A snapshot for a new server may be from before that server was a member.
+        let id = tables.server_id()?;
+        let has_followed = tables.vote()?.is_some_and(|vote| vote.leader_id.node_id != id);
+        let has_peers = has_followed || restored.0.last_membership.nodes().count() > 1;
+        if covered > bounds.last_log_id.next_index() && !has_peers {
             return Err(Fault::Missing.at(&folder.log()));
         }
-        folder.show_id(tables.server_id()?)?;
+        folder.show_id(id)?;
         peers::recover(&folder, &tables, restored.0.last_log_id)?;
         Ok(Self { closed: Some(closed), ..Self::new(tables, snapshots, restored)? })
     }

@@ -6,12 +6,11 @@ use std::io::ErrorKind;
 
 use openraft::{BasicNode, EntryPayload};
 use serde::Deserialize;
-use uuid::Uuid;
 
 use super::folder::Folder;
 use super::tables::{Edit, Tables};
 use crate::raft::{Entry, LeaderId, LogId, Membership, ServerId, Vote};
-use crate::{Fault, StorageError};
+use crate::{Fault, StorageError, id_text, parse_id};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -54,10 +53,6 @@ fn after(last: LogId) -> LogId {
     LogId::new(LeaderId { term, node_id: node_id.saturating_add(1) }, last.index + 1)
 }
 
-pub(super) fn id_text(id: ServerId) -> String {
-    Uuid::from_u128(id.into()).to_string()
-}
-
 fn parse(bytes: &[u8], own: ServerId) -> Result<Membership, String> {
     let text = text::decode(bytes).map_err(|error| error.to_string())?;
     let shown = id_text(own);
@@ -65,8 +60,8 @@ fn parse(bytes: &[u8], own: ServerId) -> Result<Membership, String> {
     let peers: Vec<Peer> = serde_json::from_str(&text).map_err(form)?;
     let (mut voters, mut nodes, mut addresses) = (BTreeSet::new(), BTreeMap::new(), BTreeSet::new());
     for Peer { id, address, non_voter } in peers {
-        let number = Uuid::parse_str(id.trim()).ok().and_then(|id| ServerId::try_from(id.as_u128()).ok());
-        let number = number.ok_or_else(|| format!("{id:?} is no server's ID; each has its own in the file node-id"))?;
+        let number =
+            parse_id(&id).ok_or_else(|| format!("{id:?} is no server's ID; each has its own in the file node-id"))?;
         if !address.rsplit_once(':').is_some_and(|(host, port)| !host.is_empty() && port.parse::<u16>().is_ok()) {
             return Err(format!("the address {address:?} must be a host and its RPC port"));
         }

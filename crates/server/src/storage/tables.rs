@@ -12,6 +12,7 @@ use redb::backends::{FileBackend, InMemoryBackend};
 use redb::{Builder, Database, ReadableDatabase, ReadableTable, TableDefinition};
 use serde::de::DeserializeOwned;
 
+use super::committed::Committed;
 use super::folder::Folder;
 use super::format::{self, seal, seal_entry, unseal, unseal_entry};
 use super::mark::Mark;
@@ -34,11 +35,15 @@ pub(super) enum Edit {
     Vote(Vote),
     RemoveFrom(u64),
     PurgeThrough(LogId),
+    /// Needs no sync.
+    Committed(LogId),
 }
 
 pub(super) struct Tables {
     database: Database,
     mark: Option<Mark>,
+    /// With what it held at the start.
+    committed: Option<(Committed, Option<LogId>)>,
     /// After the database, so that the lock outlasts it.
     folder: Option<Arc<Folder>>,
 }
@@ -56,7 +61,7 @@ impl Tables {
         if !stamped {
             folder.stamp()?;
         }
-        let tables = Self { database, mark: None, folder: Some(folder.clone()) };
+        let tables = Self { database, mark: None, committed: Committed::open(&folder), folder: Some(folder.clone()) };
         Ok(Self { mark: Some(Mark::open(&folder, tables.bounds()?.last_log_id.next_index())?), ..tables })
     }
 
@@ -66,7 +71,7 @@ impl Tables {
 
     pub(super) fn on(backend: impl redb::StorageBackend) -> Result<Self, StorageError> {
         let database = create(backend).map_err(|fault| fault.at(&path_in(None)))?;
-        Ok(Self { database, mark: None, folder: None })
+        Ok(Self { database, mark: None, committed: None, folder: None })
     }
 
     pub(super) fn server_id(&self) -> Result<ServerId, StorageError> {
@@ -86,6 +91,13 @@ impl Tables {
         Ok(LogState { last_purged_log_id, last_log_id: last.map(|entry| entry.log_id).or(last_purged_log_id) })
     }
 
+    /// The last entry that was known to be committed before the start, if the log still has that very entry.
+    pub(super) fn committed(&self) -> Result<Option<LogId>, StorageError> {
+        let Some((_, Some(last))) = self.committed else { return Ok(None) };
+        let found = self.entries(last.index..last.index.saturating_add(1))?;
+        Ok(found.iter().any(|entry| entry.log_id == last).then_some(last))
+    }
+
     pub(super) fn entries(&self, range: Range<u64>) -> Result<Vec<Entry>, StorageError> {
         self.attempt(|| {
             let entries = self.database.begin_read()?.open_table(ENTRIES)?;
@@ -95,6 +107,17 @@ impl Tables {
 
     /// Makes all the edits or none, with one sync.
     pub(super) fn commit(&self, edits: &[Edit]) -> Result<(), StorageError> {
+        let committed = |edit: &Edit| if let Edit::Committed(last) = edit { Some(*last) } else { None };
+        if edits.iter().any(|edit| committed(edit).is_none()) {
+            self.write_and_mark(edits)?;
+        }
+        if let (Some((file, _)), Some(last)) = (&self.committed, edits.iter().rev().find_map(committed)) {
+            file.note(last);
+        }
+        Ok(())
+    }
+
+    fn write_and_mark(&self, edits: &[Edit]) -> Result<(), StorageError> {
         let Some(mark) = &self.mark else { return self.write(edits) };
         if edits.iter().any(|edit| matches!(edit, Edit::RemoveFrom(_))) {
             self.attempt(|| mark.clear())?;
@@ -103,7 +126,7 @@ impl Tables {
         let end = edits.iter().rev().find_map(|edit| match edit {
             Edit::Append(entries) => entries.last().map(|last| Some(last.log_id.index + 1)),
             Edit::RemoveFrom(_) => Some(None),
-            Edit::Vote(_) | Edit::PurgeThrough(_) => None,
+            Edit::Vote(_) | Edit::PurgeThrough(_) | Edit::Committed(_) => None,
         });
         end.flatten().map_or(Ok(()), |next| self.attempt(|| mark.raise(next)))
     }
@@ -124,6 +147,7 @@ impl Tables {
                         }
                     }
                     Edit::Vote(vote) => set_fact(VOTE, seal(&format::Vote::from(*vote), &[])?)?,
+                    Edit::Committed(_) => {}
                     Edit::RemoveFrom(first) => entries.retain_in(*first.., |_, _| false)?,
                     Edit::PurgeThrough(last) => {
                         entries.retain_in(..=last.index, |_, _| false)?;

@@ -10,6 +10,7 @@ use redb::backends::InMemoryBackend;
 use redb::{BackendError, StorageBackend};
 use tempfile::{TempDir, tempdir};
 
+use super::tables::Edit;
 use super::*;
 use crate::feed::Feed;
 use crate::raft::{Entry, LeaderId, LogId, Machine, Membership, Proposal, Types, Vote};
@@ -111,6 +112,32 @@ fn names_the_file_that_came_to_harm() {
         assert_eq!(length(), before, "{name}");
         assert!(error.starts_with(&format!("{}: {expected}", path.display())), "{error}");
     }
+}
+
+fn tables_in(folder: &TempDir) -> Tables {
+    Tables::on_disk(Folder::open(folder.path(), <_>::default()).unwrap().into()).unwrap()
+}
+
+#[test]
+fn only_an_entry_that_the_log_has_counts_as_committed() {
+    let (folder, id) = (tempdir().unwrap(), |term, index| LogId::new(LeaderId { term, node_id: u64::MAX }, index));
+    let entries = (0..3).map(|index| Entry { log_id: id(1, index), payload: EntryPayload::Blank });
+    tables_in(&folder).commit(&[Edit::Append(entries.collect())]).unwrap();
+    fs::write(folder.path().join("log.committed"), [7; 99]).unwrap();
+    assert_eq!(tables_in(&folder).committed().unwrap(), None);
+    for (noted, expected) in [(id(1, 1), Some(id(1, 1))), (id(2, 1), None), (id(1, 3), None)] {
+        tables_in(&folder).commit(&[Edit::Committed(noted)]).unwrap();
+        assert_eq!(tables_in(&folder).committed().unwrap(), expected);
+    }
+}
+
+#[test]
+fn only_a_follower_may_have_a_snapshot_ahead_of_its_log() {
+    let folder = tempdir().unwrap();
+    fs::write(folder.path().join("snapshot"), fixture("snapshot")).unwrap();
+    assert!(Storage::open(folder.path()).err().unwrap().to_string().contains("log.redb: it is missing"));
+    tables_in(&folder).commit(&[Edit::Vote(Vote::new_committed(9, 7))]).unwrap();
+    assert!(Storage::open(folder.path()).unwrap().restored.1.namespace("in-snapshot").is_some());
 }
 
 /// Each page that the last commit wrote is spoilt in turn, in the files as `kill -9` leaves them.

@@ -36,6 +36,6 @@ fn run(tables: &Tables, tail: &Mutex<Tail>, queue: &mpsc::Receiver<(Edit, Receip
 fn last_appended(edit: &Edit) -> Option<u64> {
     match edit {
         Edit::Append(entries) => entries.last().map(|entry| entry.log_id.index),
-        Edit::Vote(_) | Edit::RemoveFrom(_) | Edit::PurgeThrough(_) => None,
+        Edit::Vote(_) | Edit::RemoveFrom(_) | Edit::PurgeThrough(_) | Edit::Committed(_) => None,
     }
 }

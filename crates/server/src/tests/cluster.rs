@@ -206,6 +206,26 @@ async fn servers_leave_and_are_removed() {
 }
 
 #[tokio::test]
+async fn a_restart_without_a_leader_shows_what_was_committed() {
+    let mut servers = cluster(2, 2).await;
+    let leader = servers.pop().unwrap();
+    // The second is on the leader's disk only after the note that the first is committed.
+    for name in ["first", "second"] {
+        leader.server.write(put_namespace(name, 0)).await.unwrap();
+    }
+    drop(servers);
+    let alone = Plan { folder: leader.crash(), ..plan(2, None) }.run().await;
+    assert_eq!(namespaces(&alone.server.state())[..2], ["default", "first"]);
+    assert_eq!(alone.server.leader(), None);
+}
+
+#[tokio::test]
+async fn a_server_that_has_yet_to_join_gives_no_backup() {
+    let waiting = plan(3, None).run().await;
+    assert!(matches!(waiting.server.backup().await, Err(Error::NoLeader)));
+}
+
+#[tokio::test]
 async fn two_clusters_do_not_merge() {
     let (ours, theirs) = (plan(1, None).run().await, plan(1, None).run().await);
     let (joined, failures) = ours.server.join(std::slice::from_ref(&theirs.address)).await;

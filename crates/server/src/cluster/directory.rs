@@ -124,6 +124,15 @@ impl Directory {
         }
     }
 
+    /// Takes another's word for a server that this one has not met, unless it knows who has that address.
+    pub(super) fn hear_of_failed(&self, profile: Profile) {
+        let (mut known, now) = (self.known.lock(), Instant::now());
+        if known.len() < MAX_SERVERS && known.values().all(|it| it.profile.rpc != profile.rpc) {
+            let since = now.checked_sub(FAILED_AFTER).unwrap_or(now);
+            known.entry(profile.id).or_insert(Acquaintance { profile, answers: false, since, heard: since });
+        }
+    }
+
     /// The server has answered at its own address. It takes the place of any that had the address or, if silent, its
     /// name. Returns whether it had been silent.
     pub(super) fn confirm(&self, profile: Profile) -> bool {

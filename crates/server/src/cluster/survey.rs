@@ -23,6 +23,9 @@ pub(super) struct Hello {
     from: Profile,
     /// The addresses of the servers that answer it.
     others: Vec<String>,
+    /// The members that it has met and that have failed, for a server that has started since.
+    #[serde(default)]
+    failed: Vec<Profile>,
 }
 
 impl Call for Hello {
@@ -50,8 +53,15 @@ impl Cluster {
     }
 
     fn hello(&self) -> Hello {
-        let others = self.directory.all().into_iter().filter(|it| it.answers).map(|it| it.profile.rpc);
-        Hello { from: self.profile(), others: others.collect() }
+        let known = self.directory.all();
+        let others = known.iter().filter(|it| it.answers).map(|it| it.profile.rpc.clone()).collect();
+        let failed = known.into_iter().filter(|it| !it.is_alive()).map(|it| it.profile);
+        Hello { from: self.profile(), others, failed: failed.filter(|it| self.is_another_member(it)).collect() }
+    }
+
+    fn is_another_member(&self, Profile { id, rpc, .. }: &Profile) -> bool {
+        let members = self.consensus.role().membership_config;
+        *id != self.directory.id && members.get_node(id).is_some_and(|node| node.addr == *rpc)
     }
 
     pub(super) fn welcome(&self, Hello { from, .. }: Hello) -> Result<Hello, String> {
@@ -80,11 +90,12 @@ impl Cluster {
             Ok(Err(error)) => Err(error),
             Err(_) => Err(rpc::Error::Timeout(GREETING_TIMEOUT)),
         };
-        let Hello { from, mut others } = answer.map_err(|error| self.note_silence(address, &error))?;
+        let Hello { from, mut others, failed } = answer.map_err(|error| self.note_silence(address, &error))?;
         if from.id == self.directory.id {
             self.directory.miss(address);
             return Ok(Vec::new());
         }
+        failed.into_iter().filter(|it| self.is_another_member(it)).for_each(|it| self.directory.hear_of_failed(it));
         others.truncate(MAX_SERVERS);
         others.push(from.rpc.clone());
         if from.rpc != address {

@@ -226,6 +226,19 @@ async fn a_server_that_has_yet_to_join_gives_no_backup() {
 }
 
 #[tokio::test]
+async fn a_restarted_server_learns_the_name_of_one_that_failed_before() {
+    let mut servers = cluster(3, 3).await;
+    let config = model::Autopilot { cleanup_dead_servers: false, ..*servers[2].server.state().autopilot() };
+    servers[2].server.write(Command::SetAutopilot { config, if_index: None }).await.unwrap();
+    let dead = servers.remove(0);
+    let name = format!("s{}.global", dead.address.port);
+    drop(dead);
+    let back = Plan { folder: servers.remove(0).crash(), ..plan(3, None) }.run().await;
+    let status = eventually(async || back.server.members().into_iter().find(|it| it.name == name).map(|it| it.status));
+    assert_eq!(status.await, MemberStatus::Failed);
+}
+
+#[tokio::test]
 async fn two_clusters_do_not_merge() {
     let (ours, theirs) = (plan(1, None).run().await, plan(1, None).run().await);
     let (joined, failures) = ours.server.join(std::slice::from_ref(&theirs.address)).await;

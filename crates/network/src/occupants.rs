@@ -74,6 +74,8 @@ mod tests {
     use std::io::Read;
     use std::net::{TcpListener, TcpStream, UdpSocket};
 
+    use nix::sys::socket::{Shutdown, connect, shutdown};
+
     use super::*;
     use crate::sockets::tests::grant;
 
@@ -87,14 +89,21 @@ mod tests {
         let us = Some(std::process::id());
         let listener = TcpListener::bind("127.0.8.2:0").unwrap();
         let address = listener.local_addr().unwrap();
-        let mut client = TcpStream::connect(address).unwrap();
+        // From an address of its own, since other connections from 127.0.0.1 may share its port.
+        let client = socket(AddressFamily::Inet, SockType::Stream, SockFlag::SOCK_CLOEXEC, None).unwrap();
+        bind(client.as_raw_fd(), &SockaddrStorage::from(SocketAddr::from(([127, 0, 8, 4], 0)))).unwrap();
+        connect(client.as_raw_fd(), &SockaddrStorage::from(address)).unwrap();
+        let mut client = TcpStream::from(client);
         assert_eq!(holder(address, Protocol::Both), us);
         assert_eq!(holder(client.local_addr().unwrap(), Protocol::Tcp), us);
 
         // The side that closes first is left in TIME_WAIT.
         drop(listener.accept().unwrap());
         assert_eq!(client.read(&mut [0]).unwrap(), 0);
-        drop((client, listener));
+        // Closing would not do: a child that another test is just starting holds a copy of each descriptor.
+        for socket in [client.as_raw_fd(), listener.as_raw_fd()] {
+            shutdown(socket, Shutdown::Both).unwrap();
+        }
         assert_eq!(holder(address, Protocol::Tcp), None);
     }
 

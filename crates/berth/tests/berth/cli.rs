@@ -131,7 +131,7 @@ fn without_an_agent_files_are_still_judged_and_errors_name_the_address() {
         ("job plan example.nomad.hcl", 255, "cannot reach the agent"),
         ("plan -dif example.nomad.hcl", 255, "-dif"),
         ("node status -t {{.}}", 1, "-t is not supported"),
-        ("status -ca-cert=ca.pem", 1, "-ca-cert is not supported"),
+        ("status -address=https://127.0.0.1:1 -ca-cert=ca.pem", 1, "cannot use ca.pem"),
     ] {
         check(folder.path(), NOBODY, line, code, &[part]);
     }

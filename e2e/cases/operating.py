@@ -13,6 +13,7 @@ import struct
 import subprocess
 import termios
 import urllib.request
+import uuid
 from typing import Any
 
 from common import BIN, Agent, ApiError, Lab, case, job, main, mentions, port, until
@@ -205,6 +206,26 @@ def metrics(lab: Lab) -> None:
     wanted = {"nomad.client.allocs.restart": 1, "nomad.client.allocs.running": 2}
     until("counted restart", lambda: wanted == {
         c["Name"]: c["Count"] for c in agent.api("/v1/metrics")["Counters"] if ".allocs." in c["Name"]})
+
+
+@case
+def simulated_nodes_take_a_job_through_its_deployment(lab: Lab) -> None:
+    agent = lab.single(lab.host("n1"))
+    real = agent.api(f"/v1/node/{agent.api('/v1/nodes')[0]['ID']}")
+    fleet = [real | {"ID": str(uuid.uuid4()), "Name": f"copy-{number}", "Datacenter": "paper"} for number in range(3)]
+    command = ["operator", "simulate-nodes", f"-server={agent.host.ip}", "-run", str(file := lab.folder / "nodes.json")]
+    for nodes, complaint in [([real], "another machine has registered"), ([real | {"ID": "x"}], "node 1: its ID")]:
+        file.write_text(json.dumps(nodes))
+        mentions(agent.cli(*command).stderr, complaint)
+    file.write_text(json.dumps(fleet))
+    simulator = subprocess.Popen([BIN, *command], stdout=subprocess.DEVNULL)
+    agent.ready(4)
+    agent.submit(job("web", port("http"), count=3, top='datacenters = ["paper"]'))
+    assert {alloc["NodeID"] for alloc in agent.running("web", 3)} <= {node["ID"] for node in fleet}
+    until("finished deployment", lambda: agent.api("/v1/job/web/deployment")["Status"] == "successful")
+    agent.api("/v1/job/web", method="DELETE")
+    until("stopped allocations", lambda: {a["ClientStatus"] for a in agent.api("/v1/allocations")} == {"complete"})
+    simulator.kill()
 
 
 if __name__ == "__main__":

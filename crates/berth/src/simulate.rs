@@ -39,7 +39,10 @@ impl Args {
         let nodes = description::read(&self.file).with_context(|| format!("cannot use {}", self.file.display()))?;
         let (total, writes) = (nodes.len(), Arc::new(Semaphore::new(MAX_WRITES_AT_ONCE)));
         let (news, mut heard) = mpsc::channel(MAX_WRITES_AT_ONCE);
-        let agent = config::load(&config::Inputs { paths: self.config, ..<_>::default() })?.preview().agent;
+        let agent = match self.config.is_empty() {
+            true => config::Agent::default(),
+            false => config::load(&config::Inputs { paths: self.config, ..<_>::default() })?.preview().agent,
+        };
         let dialer =
             rpc::Dialer { transport: tls::Transport::new(tls::Policy::load(&agent, false)?), ..<_>::default() };
         let connect = |_| rpc::Client::remote_with(dialer.clone(), &self.server);

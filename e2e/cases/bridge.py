@@ -434,5 +434,15 @@ def two_hundred_allocations_and_a_dying_agent_leave_nothing(lab: Lab) -> None:
     assert residue(node) == before, residue(node)
 
 
+@case
+def the_host_knows_a_new_neighbour_without_asking(lab: Lab) -> None:
+    """Otherwise a client that comes before the link holds up every other until the host's next ARP request."""
+    agent = lab.single(lab.host("n1"))
+    alloc = echoing(agent, "quiet")
+    [link] = json.loads(sh(*inside(alloc), "ip", "-j", "link", "show", "eth0"))
+    neighbours = json.loads(agent.host.run("ip", "-j", "neigh", "show", own(alloc)))
+    assert [neighbour.get("lladdr") for neighbour in neighbours] == [link["address"]]
+
+
 if __name__ == "__main__":
     main()

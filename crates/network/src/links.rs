@@ -138,6 +138,14 @@ impl Links {
         allow(libc::EEXIST, self.0.ask(libc::RTM_NEWROUTE, CREATE, &body.number(libc::RTA_OIF, index)))
     }
 
+    /// Says who has `ip`, as an unasked ARP reply would. The kernel sends what waits for it, and checks it later.
+    pub fn introduce(&self, index: u32, ip: IpAddr, mac: Mac) -> io::Result<()> {
+        let [low, high] = libc::NUD_STALE.to_ne_bytes();
+        let body = Body::new(&[[family(ip), 0, 0, 0], index.to_ne_bytes(), [low, high, 0, 0]].concat());
+        let body = body.bytes(libc::NDA_DST, octets(ip)).bytes(libc::NDA_LLADDR, mac);
+        self.0.ask(libc::RTM_NEWNEIGH, libc::NLM_F_CREATE | libc::NLM_F_REPLACE, &body).map(drop)
+    }
+
     /// The link by which the kernel would send to `ip`.
     pub fn route_to(&self, ip: IpAddr) -> io::Result<Option<Link>> {
         let bits = IpNet::from(ip).prefix_len();

@@ -98,7 +98,12 @@ impl Wiring {
             inside.add_default_route(inner.index, gateway(address).addr())?;
         }
         // Asking for a link makes the kernel act on its new carrier now, and not up to a second later.
-        self.links.get(&name).and_then(|_| inside.get(INTERFACE)).map(drop)
+        self.links.get(&name)?;
+        let Some(mac) = inside.get(INTERFACE)?.mac else { return Ok(()) };
+        // A client that came before the link made the host ask in vain, and the host would not ask again for a second.
+        // A full table of neighbours costs no more than that second.
+        lease.addresses().for_each(|address| _ = self.links.introduce(port.bridge, address.addr(), mac));
+        Ok(())
     }
 
     /// Removes the links of `leaving`, our links on the bridge that no lease in `staying` explains, and then a bridge

@@ -38,6 +38,7 @@ impl Resources {
         }
     }
 
+    #[inline]
     pub fn fits_in(self, room: Self) -> bool {
         self.cpu_mhz <= room.cpu_mhz && self.memory_mb <= room.memory_mb && self.disk_mb <= room.disk_mb
     }
@@ -47,7 +48,7 @@ impl Resources {
         self.zip(other, u64::max)
     }
 
-    fn zip(self, other: Self, combine: fn(u64, u64) -> u64) -> Self {
+    fn zip(self, other: Self, combine: impl Fn(u64, u64) -> u64) -> Self {
         Self {
             cpu_mhz: combine(self.cpu_mhz, other.cpu_mhz),
             memory_mb: combine(self.memory_mb, other.memory_mb),
@@ -59,6 +60,7 @@ impl Resources {
 impl Add for Resources {
     type Output = Self;
 
+    #[inline]
     fn add(self, other: Self) -> Self {
         self.zip(other, u64::saturating_add)
     }
@@ -67,6 +69,7 @@ impl Add for Resources {
 impl Sub for Resources {
     type Output = Self;
 
+    #[inline]
     fn sub(self, other: Self) -> Self {
         self.zip(other, u64::saturating_sub)
     }

@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 
 use imbl::OrdMap;
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use crate::set::{intersect, run};
 use crate::{PortGrant, PortSet, Protocol, Scope};
@@ -12,7 +13,7 @@ use crate::{PortGrant, PortSet, Protocol, Scope};
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Ledger<H: Clone + Ord> {
     /// The holders of each claim, sorted, once for each time they made it.
-    claims: OrdMap<Key, Vec<H>>,
+    claims: OrdMap<Key, SmallVec<[H; 1]>>,
     /// The union of the claims, so that a free port is found without visiting them. Sorted; no entry is empty.
     used: Vec<Used>,
 }
@@ -80,7 +81,7 @@ impl<H: Clone + Ord> Ledger<H> {
     /// Records the grants, whether or not someone else holds their ports.
     pub fn claim(&mut self, holder: H, grants: &[PortGrant]) {
         for claim in grants.iter().map(Claim::from) {
-            let holders = self.claims.entry(claim.key()).or_insert_with(|| Vec::with_capacity(1));
+            let holders = self.claims.entry(claim.key()).or_default();
             holders.insert(holders.partition_point(|other| *other < holder), holder.clone());
             self.edit_used(&claim, |ports| ports.insert(claim.ports()));
         }
@@ -100,6 +101,9 @@ impl<H: Clone + Ord> Ledger<H> {
 
     /// The holders whose claims conflict with the grant, sorted, each once.
     pub fn conflicts(&self, grant: &PortGrant) -> Vec<H> {
+        if self.used(grant.scope(), grant.protocol).all(|used| used.end_of_overlap(grant.ports()).is_none()) {
+            return Vec::new();
+        }
         let mut holders: Vec<H> = self.rivals(grant.into()).flat_map(|(_, holders)| holders).cloned().collect();
         holders.sort();
         holders.dedup();

@@ -45,7 +45,7 @@ impl Blocked {
             let slot = &fleet.slots()[position];
             let mut fits = |node: &NodeInfo| {
                 let usage = if preempts { &unused } else { fleet.usage(position) };
-                needs.suits(node) && needs.fit(node, usage, &[], rng).is_ok()
+                needs.criteria.suits(node) && needs.fit(node, usage, &[], rng).is_ok()
             };
             (preempts || slot.has_room(needs.demand(slot.mhz_per_core)))
                 && fleet.node(position).is_some_and(|node| fits(&node.info))

@@ -10,7 +10,7 @@ use regex::Regex;
 use super::class::UNIQUE;
 
 /// One side of a constraint.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Property {
     Literal(String),
     Id,
@@ -78,6 +78,12 @@ pub struct Test {
 enum Pattern {
     Regex(Regex),
     Version(Requirement),
+}
+
+impl PartialEq for Test {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.source, &self.left, &self.right) == (&other.source, &other.left, &other.right)
+    }
 }
 
 impl Test {

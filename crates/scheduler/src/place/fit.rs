@@ -12,10 +12,6 @@ use super::{Needs, Refusal};
 use crate::Random;
 
 impl Needs {
-    pub fn demand(&self, mhz_per_core: u64) -> Resources {
-        self.group.demand(mhz_per_core)
-    }
-
     /// The grant, or everything that is short. The ports in `keep` are granted again where they can be.
     pub fn fit(
         &self,

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use model::*;
 use state::{State, Usage};
 
+use super::criteria::Criteria;
 use super::survey::{Slot, Survey};
 
 pub struct Fleet<'a> {
@@ -37,6 +38,11 @@ impl<'a> Fleet<'a> {
 
     pub fn class_count(&self) -> usize {
         self.survey.class_count()
+    }
+
+    /// For each position, whether the node takes new allocations and suits the criteria.
+    pub fn suited(&mut self, criteria: &Criteria) -> Vec<bool> {
+        self.survey.suited(self.state, criteria)
     }
 
     pub fn position(&self, node: NodeId) -> Option<usize> {

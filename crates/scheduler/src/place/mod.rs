@@ -2,6 +2,7 @@
 
 mod class;
 mod constraint;
+mod criteria;
 mod distinct;
 mod fit;
 mod fleet;

@@ -48,7 +48,7 @@ pub struct Choice<'a> {
 
 impl<'a, 'n> Placer<'a, 'n> {
     pub fn new(
-        fleet: &Fleet<'a>,
+        fleet: &mut Fleet<'a>,
         (job, group, needs): (&'a JobSpec, &'a TaskGroup, &'n Needs),
         residents: &Residents,
     ) -> Self {
@@ -188,7 +188,7 @@ impl<'a, 'n> Placer<'a, 'n> {
             let node = &whole.info;
             let mut refusals = Vec::new();
             if !self.ranking.is_suited(position) {
-                refusals.extend(self.needs.unsuited(node));
+                refusals.extend(self.needs.criteria.unsuited(node));
                 refusals.extend((!whole.is_schedulable()).then_some(Refusal::Unavailable));
             }
             refusals.extend(self.needs.unsuited_for(request.index, node).chain(self.distinct.refusals(node)));

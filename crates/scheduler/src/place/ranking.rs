@@ -69,7 +69,7 @@ impl Parts {
 impl<'a> Ranking<'a> {
     /// `residents` has the node of each allocation that the group has already.
     pub fn new<'n>(
-        fleet: &Fleet,
+        fleet: &mut Fleet,
         (job, group, needs): (&'a JobSpec, &'a TaskGroup, &Needs),
         algorithm: Algorithm,
         residents: impl Iterator<Item = &'n NodeInfo>,
@@ -90,38 +90,37 @@ impl<'a> Ranking<'a> {
             candidates: Vec::new(),
             suited: 0,
         };
-        ranking.candidates = ranking.judge_all(fleet, needs);
+        let suited = fleet.suited(&needs.criteria);
+        ranking.candidates = ranking.judge_all(fleet, suited);
         ranking.suited = ranking.candidates.iter().flatten().count() as u32;
         residents.for_each(|node| ranking.count(fleet.position(node.id), node, 1));
         fleet.slots().iter().enumerate().for_each(|(position, slot)| ranking.list(position, slot, needs));
         ranking
     }
 
-    fn judge_all(&mut self, fleet: &Fleet, needs: &Needs) -> Vec<Option<Candidate>> {
-        let tells_nodes_apart = needs.tests().chain(self.affinities.iter().map(|(test, _)| test)).any(Test::is_unique)
-            || self.spreads.is_unique();
-        let mut by_class = vec![None; if tells_nodes_apart { 0 } else { fleet.class_count() }];
-        let candidate = |(position, slot): (usize, &Slot)| {
-            let mut judge = || self.judge(&fleet.node(position)?.info, needs);
-            match slot.class.and_then(|class| by_class.get_mut(class)) {
-                _ if !slot.is_schedulable => None,
+    fn judge_all(&mut self, fleet: &Fleet, suited: Vec<bool>) -> Vec<Option<Candidate>> {
+        let is_indifferent = self.affinities.is_empty() && self.spreads.is_empty();
+        let tells_nodes_apart = self.affinities.iter().any(|(test, _)| test.is_unique()) || self.spreads.is_unique();
+        let mut by_class = vec![None; if tells_nodes_apart { 0 } else { fleet.class_count().max(1) }];
+        let candidate = |(position, (slot, is_suited)): (usize, (&Slot, bool))| {
+            let mut judge = || Some(self.judge(&fleet.node(position)?.info));
+            let class = if is_indifferent { Some(0) } else { slot.class };
+            match class.and_then(|class| by_class.get_mut(class)) {
+                _ if !is_suited => None,
                 Some(verdict) => *verdict.get_or_insert_with(judge),
                 None => judge(),
             }
         };
-        fleet.slots().iter().enumerate().map(candidate).collect()
+        fleet.slots().iter().zip(suited).enumerate().map(candidate).collect()
     }
 
-    fn judge(&mut self, node: &NodeInfo, needs: &Needs) -> Option<Candidate> {
-        if !needs.suits(node) {
-            return None;
-        }
+    fn judge(&mut self, node: &NodeInfo) -> Candidate {
         let kind = *self.kind_numbers.entry(self.spreads.values_of(node)).or_insert_with_key(|values| {
             self.kinds.push(Kind { values: values.clone(), ranks: BinaryHeap::new() });
             self.kinds.len() as u32 - 1
         });
         let liking = self.affinities.iter().filter(|(test, _)| test.passes(node)).map(|(_, share)| share).sum();
-        Some(Candidate { kind, liking, siblings: 0, listed: None })
+        Candidate { kind, liking, siblings: 0, listed: None }
     }
 
     pub fn is_suited(&self, position: usize) -> bool {
@@ -137,11 +136,14 @@ impl<'a> Ranking<'a> {
     }
 
     /// Lists the node with its present score, unless it is unsuited or too full.
+    #[inline]
     pub fn list(&mut self, position: usize, slot: &Slot, needs: &Needs) {
         let Some(candidate) = self.candidates[position] else { return };
         let demand = needs.demand(slot.mhz_per_core);
         let listed = slot.has_room(demand).then(|| self.parts(candidate, self.packing(slot, demand)));
-        self.kinds[candidate.kind as usize].ranks.extend(listed.map(|parts| parts.rank(position)));
+        if let Some(parts) = listed {
+            self.kinds[candidate.kind as usize].ranks.push(parts.rank(position));
+        }
         self.candidates[position] = Some(Candidate { listed, ..candidate });
     }
 

@@ -44,6 +44,10 @@ impl<'a> Spreads<'a> {
         Self(sources.map(tally).collect())
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn is_unique(&self) -> bool {
         self.0.iter().any(|tally| tally.property.is_unique())
     }

@@ -1,11 +1,15 @@
 //! The nodes laid out flat for planning, and kept in step with the state from one turn to the next.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use model::{Node, NodeId, Resources};
 use state::{Load, State};
 
 use super::class::Class;
+use super::criteria::Criteria;
+
+/// Many jobs ask the same of a node. The verdicts on this many different criteria are kept.
+const REMEMBERED_CRITERIA: usize = 64;
 
 #[derive(Default)]
 pub struct Survey {
@@ -14,6 +18,8 @@ pub struct Survey {
     /// Each class that a node has had, with its number. `None` where one use would not repay the sorting.
     classes: Option<BTreeMap<Class, usize>>,
     outdated: BTreeSet<NodeId>,
+    /// Whether each class suits the criteria, as far as that has been asked. The last to be used comes first.
+    verdicts: VecDeque<(Criteria, Vec<Option<bool>>)>,
 }
 
 /// What every plan reads of every node.
@@ -30,6 +36,7 @@ pub struct Slot {
 }
 
 impl Slot {
+    #[inline]
     pub fn has_room(&self, demand: Resources) -> bool {
         self.held.allocs < self.max_allocs && (self.held.resources + demand).fits_in(self.capacity)
     }
@@ -55,6 +62,26 @@ impl Survey {
 
     pub(super) fn position(&self, node: NodeId) -> Result<usize, usize> {
         self.slots.binary_search_by_key(&node, |slot| slot.id)
+    }
+
+    /// For each position, whether the node takes new allocations and suits the criteria.
+    pub(super) fn suited(&mut self, state: &State, criteria: &Criteria) -> Vec<bool> {
+        let known = self.verdicts.iter().position(|(known, _)| known == criteria);
+        let known = known.and_then(|known| self.verdicts.remove(known));
+        let (criteria, mut by_class) = known.unwrap_or_else(|| (criteria.clone(), Vec::new()));
+        by_class.resize(if criteria.is_unique() { 0 } else { self.class_count() }, None);
+        let is_suited = |slot: &Slot| {
+            let judge = || state.node(&slot.id).is_some_and(|node| criteria.suits(&node.info));
+            match slot.class.and_then(|class| by_class.get_mut(class)) {
+                _ if !slot.is_schedulable => false,
+                Some(verdict) => *verdict.get_or_insert_with(judge),
+                None => judge(),
+            }
+        };
+        let suited = self.slots.iter().map(is_suited).collect();
+        self.verdicts.push_front((criteria, by_class));
+        self.verdicts.truncate(REMEMBERED_CRITERIA);
+        suited
     }
 
     pub(super) fn update(&mut self, state: &State) {

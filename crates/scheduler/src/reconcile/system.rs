@@ -19,7 +19,7 @@ pub fn reconcile<'a>(subject: &Subject<'a, '_>, stays: &mut dyn FnMut(&'a Alloca
     let (mut members, mut outdated) = (Vec::new(), Vec::new());
     for node in subject.state.nodes() {
         let last = latest.get(&node.info.id).copied();
-        let open = subject.group.count > 0 && node.is_schedulable() && subject.needs.suits(&node.info);
+        let open = subject.group.count > 0 && node.is_schedulable() && subject.needs.criteria.suits(&node.info);
         let want = |previous| Want { node: Some(node.info.id), previous, ..Want::default() };
         match last {
             Some(alloc) if alloc.is_live() => {
@@ -84,7 +84,7 @@ fn pace<'a>(
 fn reason_to_stop(subject: &Subject, alloc: &Allocation, node: &Node) -> Option<StopReason> {
     if subject.group.count == 0 {
         Some(StopReason::NotNeeded)
-    } else if !subject.needs.selects(&node.info) {
+    } else if !subject.needs.criteria.selects(&node.info) {
         Some(StopReason::NodeUnsuited)
     } else {
         must_leave(alloc)

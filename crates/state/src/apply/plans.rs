@@ -125,6 +125,8 @@ impl Writer<'_> {
             Some(other) => (self.state.alloc(&other)?.job.clone(), None),
             None => (context.job.clone(), context.deployment_for(&group)),
         };
+        // The job's own copy of the name, which all its allocations can share.
+        let group = job.spec.group(&group).map_or(group, |known| known.name.clone());
         let ousted = replaces.as_ref().filter(|previous| previous.stop.is_some()).map(|previous| previous.id);
         let leaving: Vec<_> = preempts.iter().copied().chain(ousted).collect();
         if self.state.alloc(&id).is_some() || !self.has_room(self.unchanged_node(node, context)?, &grant, &leaving) {

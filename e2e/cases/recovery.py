@@ -202,7 +202,7 @@ def a_server_on_a_full_or_damaged_disk_loses_nothing_in_silence(lab: Lab) -> Non
             put(server, f"v{number}", "x" * 30_000)
             acknowledged.add(f"v{number}")
     assert 0 < len(acknowledged) < 100 and server.process.wait(60) == 1
-    mentions(server.log(), "log.redb", "No space left on device")
+    mentions(server.log(), "log.00000001", "No space left on device")
     filler.unlink()
     restart(server)
     assert acknowledged <= paths(server)
@@ -228,12 +228,12 @@ def a_server_on_a_full_or_damaged_disk_loses_nothing_in_silence(lab: Lab) -> Non
     expected = paths(server)
     server.kill()
 
-    log, state = (data / "log.redb").read_bytes(), (data / "snapshot").read_bytes()
+    log, state = (data / "log.00000001").read_bytes(), (data / "snapshot").read_bytes()
     for name, harmed, words in [
-        ("log.redb", log.replace(b"mark-of-final", b"mark-of-fin@l"), "are lost"),
-        ("log.redb", log.replace(b"mark-of-middle", b"mark-of-m1ddle"), "damaged"),
-        ("log.redb", log[:len(log) // 2], "damaged"),
-        ("log.redb", None, "missing"),
+        ("log.00000001", log.replace(b"mark-of-final", b"mark-of-fin@l"), "are lost"),
+        ("log.00000001", log.replace(b"mark-of-middle", b"mark-of-m1ddle"), "damaged"),
+        ("log.00000001", log[:len(log.rstrip(b"\0")) // 2], "damaged"),
+        ("log.00000001", None, "missing"),
         ("snapshot", state[:-1], "damaged"),
         ("snapshot", None, "missing"),
     ]:
@@ -241,10 +241,10 @@ def a_server_on_a_full_or_damaged_disk_loses_nothing_in_silence(lab: Lab) -> Non
         if harmed:
             (data / name).write_bytes(harmed)
         mentions(refusal_to_start(server), str(data / name), words)
-        (data / "log.redb").write_bytes(log)
+        (data / "log.00000001").write_bytes(log)
         (data / "snapshot").write_bytes(state)
 
-    (data / "log.redb").write_bytes(log + b"half of a write that was never acknowledged")
+    (data / "log.00000001").write_bytes(log + b"half of a write that was never acknowledged")
     restart(server)
     assert paths(server) == expected and server.api("/v1/namespace/final")
 

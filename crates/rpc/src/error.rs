@@ -28,9 +28,9 @@ pub enum Error {
     #[error("the message is larger than the limit of {0} bytes")]
     TooLarge(usize),
     #[error("the message cannot be encoded: {0}")]
-    Encode(rmp_serde::encode::Error),
+    Encode(msgpack::Error),
     #[error("the message cannot be decoded: {0}")]
-    Decode(rmp_serde::decode::Error),
+    Decode(msgpack::Error),
     #[error("the node has no connection to this server")]
     NoTunnel,
 }

@@ -94,8 +94,6 @@ const START_AFRESH: &str = "move the folder away, then join the other servers or
 pub enum Fault {
     #[error("{0}")]
     Io(io::Error),
-    #[error("{0}")]
-    Database(Box<redb::Error>),
     #[error("another agent is using this data folder")]
     Locked,
     #[error("it has format version {found}, and this version of Berth reads {known}")]
@@ -107,11 +105,11 @@ pub enum Fault {
     #[error("this is a Nomad server's data, which Berth cannot read; give Berth a data_dir of its own")]
     Nomad,
     #[error(
-        "its end is damaged, and entries {first} to {last} are lost; {START_AFRESH}; \
+        "its end is damaged, and its last writes ({entries} entries) are lost; {START_AFRESH}; \
          a lone server goes on without them if you remove {}",
         mark.display()
     )]
-    LostTail { first: u64, last: u64, mark: PathBuf },
+    LostTail { entries: u64, mark: PathBuf },
     #[error("it was made by `operator snapshot save`; take it away, and use `operator snapshot restore`")]
     Archive,
     #[error("{0}")]
@@ -128,14 +126,12 @@ impl Fault {
     }
 }
 
-impl<E: Into<redb::Error>> From<E> for Fault {
-    fn from(error: E) -> Self {
-        match error.into() {
-            redb::Error::Io(error) if error.kind() == io::ErrorKind::InvalidData => Self::damaged(error),
-            redb::Error::Io(error) if error.kind() == io::ErrorKind::UnexpectedEof => Self::damaged("it is cut short"),
-            redb::Error::Io(error) => Self::Io(error),
-            redb::Error::Corrupted(cause) => Self::Damaged(cause),
-            error => Self::Database(Box::new(error)),
+impl From<io::Error> for Fault {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::InvalidData => Self::damaged(error),
+            io::ErrorKind::UnexpectedEof => Self::damaged("it is cut short"),
+            _ => Self::Io(error),
         }
     }
 }

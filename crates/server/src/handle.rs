@@ -64,7 +64,7 @@ impl Server {
         let folder = (!agent.dev).then(|| settings.data_dir.clone());
         let open = move || match folder {
             Some(folder) => Ok::<_, crate::StorageError>((Storage::open(&folder)?, Pledges::open(&folder)?)),
-            None => Ok((Storage::in_memory()?, Pledges::default())),
+            None => Ok((Storage::in_memory(), Pledges::default())),
         };
         let (storage, pledges) = tokio::task::spawn_blocking(open).await.map_err(Error::internal)??;
         Ok(Self::recover(release, agent, settings, storage, pledges).await?)

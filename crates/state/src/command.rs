@@ -16,6 +16,17 @@ pub struct Entry {
     pub command: Command,
 }
 
+/// Here, so that the code for every command is compiled once, and for speed.
+impl Entry {
+    pub fn encode(&self) -> Result<Vec<u8>, msgpack::Error> {
+        msgpack::encode(self)
+    }
+
+    pub fn decode(bytes: &[u8]) -> Result<Self, msgpack::Error> {
+        msgpack::decode(bytes)
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Command {
     RegisterJob(Box<RegisterJob>),

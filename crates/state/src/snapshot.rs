@@ -49,7 +49,7 @@ pub fn write(state: &State, mut out: impl Write) -> io::Result<()> {
     let mut buffer = Vec::new();
     for record in records(state) {
         buffer.clear();
-        rmp_serde::encode::write_named(&mut buffer, &record).map_err(io::Error::other)?;
+        msgpack::append(&mut buffer, &record).map_err(io::Error::other)?;
         out.write_all(&(buffer.len() as u64).to_be_bytes())?;
         out.write_all(&buffer)?;
     }
@@ -90,9 +90,9 @@ pub struct Tally {
 pub fn census(state: &State) -> io::Result<Census> {
     let mut census = Census::new();
     for record in records(state).filter(|record| !matches!(record, Record::End)) {
-        let bytes = rmp_serde::to_vec_named(&record).map_err(io::Error::other)?;
+        let bytes = msgpack::encode(&record).map_err(io::Error::other)?;
         // A variant is stored as a map with its name as the one key.
-        let named: BTreeMap<String, IgnoredAny> = rmp_serde::from_slice(&bytes).map_err(io::Error::other)?;
+        let named: BTreeMap<String, IgnoredAny> = msgpack::decode(&bytes).map_err(io::Error::other)?;
         let tally = census.entry(named.into_keys().collect()).or_default();
         tally.count = if matches!(record, Record::Allocs(_)) { state.allocs.len() } else { tally.count + 1 };
         tally.bytes += bytes.len() as u64;
@@ -114,7 +114,7 @@ pub fn read(mut input: impl Read) -> Result<State, Error> {
         buffer.clear();
         // The buffer grows only as data arrives, so a damaged length cannot exhaust memory.
         input.by_ref().take(length).read_to_end(&mut buffer)?;
-        match rmp_serde::from_slice(&buffer).map_err(damaged)? {
+        match msgpack::decode(&buffer).map_err(damaged)? {
             Record::Header(header) => state.header = header,
             Record::Acl(row) => state.acl.put(row),
             Record::Namespace(row) => state.namespaces.extend([(row.name.clone(), row)]),

@@ -19,14 +19,14 @@ pub struct Envelope<T> {
 }
 
 pub fn encode<T: Serialize>(body: &T) -> io::Result<Vec<u8>> {
-    rmp_serde::to_vec_named(&Envelope { version: VERSION, body }).map_err(io::Error::other)
+    msgpack::encode(&Envelope { version: VERSION, body }).map_err(io::Error::other)
 }
 
 /// `path` says where the bytes are from.
 pub fn decode<T: DeserializeOwned>(bytes: &[u8], path: &Path) -> Result<T, StartError> {
-    let damaged = |error: rmp_serde::decode::Error| StartError::Damaged { path: path.into(), cause: error.to_string() };
-    match rmp_serde::from_slice::<Envelope<IgnoredAny>>(bytes).map_err(damaged)?.version {
-        VERSION => Ok(rmp_serde::from_slice::<Envelope<T>>(bytes).map_err(damaged)?.body),
+    let damaged = |error: msgpack::Error| StartError::Damaged { path: path.into(), cause: error.to_string() };
+    match msgpack::decode::<Envelope<IgnoredAny>>(bytes).map_err(damaged)?.version {
+        VERSION => Ok(msgpack::decode::<Envelope<T>>(bytes).map_err(damaged)?.body),
         found => Err(StartError::Version { path: path.into(), found }),
     }
 }

@@ -191,7 +191,7 @@ mod tests {
             let expected = Found { records: Vec::new(), strays: [1.into()].into() };
             assert_eq!(reopen_with(&FIXTURE[..length]).await.unwrap(), expected);
         }
-        let newer = rmp_serde::to_vec_named(&format::Envelope { version: 2, body: "other" }).unwrap();
+        let newer = msgpack::encode(&format::Envelope { version: 2, body: "other" }).unwrap();
         assert!(matches!(reopen_with(&newer).await, Err(StartError::Version { found: 2, .. })));
     }
 

@@ -31,9 +31,9 @@ fn mistakes_are_named() {
 
 #[test]
 fn a_stored_set_is_put_in_order_when_read() {
-    let stored = rmp_serde::to_vec_named(&[(9, 9), (5, 2), (1, 8)]).unwrap();
-    assert_eq!(rmp_serde::from_slice::<PortSet>(&stored).unwrap(), set("1-9"));
-    assert_eq!(rmp_serde::to_vec_named(&set("1-9")).unwrap(), [0x91, 0x92, 1, 9]);
+    let stored = msgpack::encode(&[(9, 9), (5, 2), (1, 8)]).unwrap();
+    assert_eq!(msgpack::decode::<PortSet>(&stored).unwrap(), set("1-9"));
+    assert_eq!(msgpack::encode(&set("1-9")).unwrap(), [0x91, 0x92, 1, 9]);
 }
 
 #[test]

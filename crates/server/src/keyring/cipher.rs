@@ -13,7 +13,7 @@ fn cipher(key: &KeyMaterial) -> Result<LessSafeKey, Error> {
 /// The data is a random nonce, the encrypted items and the tag.
 pub(super) fn seal(key: &KeyMaterial, place: &VariableKey, items: &Items) -> Result<Sealed, Error> {
     let nonce: [u8; NONCE_LEN] = rand::random();
-    let mut text = rmp_serde::to_vec_named(items).map_err(Error::internal)?;
+    let mut text = msgpack::encode(items).map_err(Error::internal)?;
     let sealed = cipher(key)?.seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), binding(place), &mut text);
     sealed.map_err(Error::internal)?;
     Ok(Sealed { key: key.id, data: [&nonce[..], &text].concat() })
@@ -25,7 +25,7 @@ pub(crate) fn open(state: &State, variable: &SealedVariable) -> Result<Variable,
     let cipher = cipher(&state.root_key(*key).ok_or_else(missing)?.material)?;
     let items = data.split_first_chunk().and_then(|(nonce, text)| {
         let (nonce, mut text) = (Nonce::assume_unique_for_key(*nonce), text.to_vec());
-        rmp_serde::from_slice(cipher.open_in_place(nonce, binding(&meta.key()), &mut text).ok()?).ok()
+        msgpack::decode(cipher.open_in_place(nonce, binding(&meta.key()), &mut text).ok()?).ok()
     });
     Ok(Variable { meta: meta.clone(), items: items.ok_or_else(|| Error::Undecryptable(meta.path.clone()))? })
 }

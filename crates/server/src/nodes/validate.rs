@@ -41,7 +41,7 @@ fn pool(name: &str) -> Result<(), String> {
 }
 
 pub(super) fn encoded_size(value: &impl Serialize) -> Result<usize, String> {
-    rmp_serde::to_vec_named(value).map(|bytes| bytes.len()).map_err(|error| error.to_string())
+    msgpack::encode(value).map(|bytes| bytes.len()).map_err(|error| error.to_string())
 }
 
 #[cfg(test)]

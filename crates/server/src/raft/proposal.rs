@@ -4,7 +4,6 @@ use std::fmt;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use rmp_serde::decode;
 
 use crate::Error;
 use crate::budget::{Budget, Share};
@@ -25,12 +24,12 @@ impl Proposal {
     /// Decodes the entry again at once. What is applied now is then exactly what a restart will apply, and an entry
     /// that could not be read back never reaches the log.
     pub(crate) fn new(entry: &state::Entry, budget: &Budget) -> Result<Self, Error> {
-        let bytes = rmp_serde::to_vec_named(entry).map_err(Error::internal)?;
+        let bytes = entry.encode().map_err(Error::internal)?;
         if bytes.len() > MAX_ENTRY_BYTES {
             return Err(Error::TooLarge);
         }
         let share = budget.take(bytes.len())?;
-        let decoded = rmp_serde::from_slice(&bytes).map_err(Error::internal)?;
+        let decoded = state::Entry::decode(&bytes).map_err(Error::internal)?;
         Ok(Self(Arc::new(Inner { bytes, decoded: Mutex::new(Some((decoded, share))) })))
     }
 
@@ -42,9 +41,9 @@ impl Proposal {
         &self.0.bytes
     }
 
-    pub(crate) fn take_entry(&self) -> Result<state::Entry, decode::Error> {
+    pub(crate) fn take_entry(&self) -> Result<state::Entry, msgpack::Error> {
         let decoded = self.0.decoded.lock().take();
-        decoded.map_or_else(|| rmp_serde::from_slice(self.bytes()), |(entry, _)| Ok(entry))
+        decoded.map_or_else(|| state::Entry::decode(self.bytes()), |(entry, _)| Ok(entry))
     }
 }
 

@@ -144,7 +144,7 @@ impl Consensus {
 
     /// Takes another server's entry, and gives it the leader's time.
     pub(super) async fn take_offer(self, Propose { leader, entry }: Propose) -> Fate {
-        let proposal = rmp_serde::from_slice(&entry.0).map_err(Error::internal);
+        let proposal = state::Entry::decode(&entry.0).map_err(Error::internal);
         let proposal = proposal.and_then(|state::Entry { seed, command, .. }| self.proposal(command, seed));
         drop(entry);
         let appended = match proposal {

@@ -7,7 +7,7 @@ use std::io::Read;
 use std::os::unix::fs::FileExt;
 
 use super::folder::{Folder, open_private};
-use super::format::{seal, unseal};
+use super::format::{seal_numbers, unseal_numbers};
 use crate::raft::{LeaderId, LogId};
 
 pub(super) struct Committed(File);
@@ -17,25 +17,16 @@ impl Committed {
     pub(super) fn open(folder: &Folder) -> Option<(Self, Option<LogId>)> {
         let (mut file, mut record) = (open_private(&folder.committed()).ok()?, Vec::new());
         file.read_to_end(&mut record).ok()?;
-        let last = decode(&record);
+        let last = unseal_numbers(&record).map(|[term, node_id, index]| LogId::new(LeaderId { term, node_id }, index));
         if last.is_none() {
             file.set_len(0).ok()?;
         }
         Some((Self(file), last))
     }
 
-    /// Always of one length, so that each record replaces the last.
     pub(super) fn note(&self, LogId { leader_id, index }: LogId) {
-        let numbers = [leader_id.term, leader_id.node_id, index].map(u64::to_be_bytes);
-        if let Ok(record) = seal(&(), numbers.as_flattened()) {
+        if let Ok(record) = seal_numbers([leader_id.term, leader_id.node_id, index]) {
             self.0.write_all_at(&record, 0).ok();
         }
     }
-}
-
-fn decode(record: &[u8]) -> Option<LogId> {
-    let ((), numbers) = unseal(record).ok()?;
-    let (&[term, node_id, index], []) = numbers.as_chunks::<8>() else { return None };
-    let [term, node_id, index] = [term, node_id, index].map(u64::from_be_bytes);
-    Some(LogId::new(LeaderId { term, node_id }, index))
 }

@@ -1,5 +1,6 @@
 //! The server's data folder: its lock, its version and the names of its files.
 
+use std::collections::BTreeSet;
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
@@ -24,14 +25,24 @@ impl Folder {
     pub(super) fn open(path: &Path, released: CancellationToken) -> Result<Self, StorageError> {
         let lock = lock(path).map_err(|fault| fault.at(path))?;
         let folder = Self { path: path.to_owned(), _lock: lock, _on_release: released.drop_guard() };
-        for file in [folder.log(), folder.snapshot()] {
+        let next_segment = folder.segments()?.last().map_or(1, |last| last.saturating_add(1));
+        for file in [folder.segment(next_segment), folder.snapshot()] {
             Draft::discard(&file).map_err(|error| Fault::Io(error).at(&file))?;
         }
         Ok(folder)
     }
 
-    pub(super) fn log(&self) -> PathBuf {
-        self.path.join("log.redb")
+    pub(super) fn segment(&self, number: u64) -> PathBuf {
+        self.path.join(format!("log.{number:08}"))
+    }
+
+    /// The numbers of the log's files, in order.
+    pub(super) fn segments(&self) -> Result<BTreeSet<u64>, StorageError> {
+        let number = |path: PathBuf| path.extension()?.to_str()?.parse().ok().filter(|n| self.segment(*n) == path);
+        let list = || -> io::Result<_> {
+            fs::read_dir(&self.path)?.filter_map(|file| file.map(|it| number(it.path())).transpose()).collect()
+        };
+        list().map_err(|error| Fault::Io(error).at(&self.path))
     }
 
     pub(super) fn snapshot(&self) -> PathBuf {
@@ -77,6 +88,12 @@ impl Folder {
 
     pub(super) fn stamp(&self) -> Result<(), StorageError> {
         self.replace(&self.version(), |mut file| Ok(writeln!(file, "{VERSION}")?))
+    }
+
+    /// It cannot come back after a power cut.
+    pub(super) fn remove(&self, path: &Path) -> Result<(), StorageError> {
+        let removed = fs::remove_file(path).and_then(|()| path.parent().map_or(Ok(()), sync_folder));
+        removed.map_err(|error| Fault::Io(error).at(path))
     }
 
     /// Writes a file so that a crash at any instant leaves either the old content or the new.

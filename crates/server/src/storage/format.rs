@@ -14,31 +14,55 @@ use crate::Fault;
 use crate::raft::{self, LeaderId, Proposal, ServerId};
 
 pub(super) const VERSION: u8 = 1;
+pub(super) const CHECKSUM_BYTES: usize = 4;
 
 pub(super) fn check_version(found: u32) -> Result<(), Fault> {
     if found == u32::from(VERSION) { Ok(()) } else { Err(Fault::Version { found, known: VERSION.into() }) }
 }
 
 pub(crate) fn seal(header: &impl Serialize, payload: &[u8]) -> Result<Vec<u8>, Fault> {
-    let header = rmp_serde::to_vec_named(header).map_err(std::io::Error::other)?;
+    let header = msgpack::encode(header).map_err(std::io::Error::other)?;
     let length = u32::try_from(header.len()).map_err(std::io::Error::other)?;
-    let mut record = [&[VERSION][..], &length.to_be_bytes(), &header, payload, &[0; 4]].concat();
+    let mut record = [&[VERSION][..], &length.to_be_bytes(), &header, payload, &[0; CHECKSUM_BYTES]].concat();
     if let Some((content, checksum)) = record.split_last_chunk_mut() {
         *checksum = crc32fast::hash(content).to_be_bytes();
     }
     Ok(record)
 }
 
-pub(crate) fn unseal<H: DeserializeOwned>(record: &[u8]) -> Result<(H, &[u8]), Fault> {
-    let short = || Fault::damaged("a record is cut short");
-    let (content, checksum) = record.split_last_chunk().ok_or_else(short)?;
+/// Whether the bytes are a whole record, of whichever version.
+pub(super) fn is_sealed(record: &[u8]) -> bool {
+    checked(record).is_ok()
+}
+
+fn checked(record: &[u8]) -> Result<(&[u8; 5], &[u8]), Fault> {
+    let (content, checksum) = record.split_last_chunk().ok_or_else(cut_short)?;
     if crc32fast::hash(content) != u32::from_be_bytes(*checksum) {
         return Err(Fault::damaged("a record's checksum is wrong"));
     }
-    let (&[version, length @ ..], rest) = content.split_first_chunk::<5>().ok_or_else(short)?;
+    content.split_first_chunk().ok_or_else(cut_short)
+}
+
+fn cut_short() -> Fault {
+    Fault::damaged("a record is cut short")
+}
+
+pub(crate) fn unseal<H: DeserializeOwned>(record: &[u8]) -> Result<(H, &[u8]), Fault> {
+    let (&[version, length @ ..], rest) = checked(record)?;
     check_version(version.into())?;
-    let (header, payload) = rest.split_at_checked(u32::from_be_bytes(length) as usize).ok_or_else(short)?;
-    Ok((rmp_serde::from_slice(header).map_err(Fault::damaged)?, payload))
+    let (header, payload) = rest.split_at_checked(u32::from_be_bytes(length) as usize).ok_or_else(cut_short)?;
+    Ok((msgpack::decode(header).map_err(Fault::damaged)?, payload))
+}
+
+/// Always of one length, so that each such record can overwrite the last.
+pub(super) fn seal_numbers(numbers: [u64; 3]) -> Result<Vec<u8>, Fault> {
+    seal(&(), numbers.map(u64::to_be_bytes).as_flattened())
+}
+
+pub(super) fn unseal_numbers(record: &[u8]) -> Option<[u64; 3]> {
+    let ((), payload) = unseal(record).ok()?;
+    let (&[first, second, third], []) = payload.as_chunks() else { return None };
+    Some([first, second, third].map(u64::from_be_bytes))
 }
 
 pub(crate) fn seal_entry(entry: &raft::Entry) -> Result<Vec<u8>, Fault> {

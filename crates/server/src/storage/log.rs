@@ -9,31 +9,46 @@ use openraft::storage::{IOFlushed, LogState, RaftLogReader, RaftLogStorage};
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
-use super::tables::{Edit, Tables};
+use super::contents::Edit;
+use super::journal::Journal;
 use super::tail::Tail;
 use super::writer::{self, Receipt};
 use crate::raft::{Entry, LogId, Types, Vote};
 use crate::{Fault, StorageError};
 
-/// The files close once every clone is gone and the last edit is written.
 #[derive(Clone)]
 pub(crate) struct Log {
-    tables: Arc<Tables>,
     tail: Arc<Mutex<Tail>>,
-    writer: mpsc::Sender<(Edit, Receipt)>,
+    /// Without one, nothing is ever synced, and so the tail is the whole log.
+    disk: Option<Disk>,
     committed: Option<LogId>,
 }
 
+/// The files close once every clone is gone and the last edit is written.
+#[derive(Clone)]
+struct Disk {
+    journal: Arc<Journal>,
+    writer: mpsc::Sender<(Edit, Receipt)>,
+}
+
 impl Log {
-    pub(super) fn start(tables: Tables) -> Result<Self, StorageError> {
-        let tail = Arc::new(Mutex::new(Tail::new(tables.vote()?, tables.bounds()?)));
-        let (committed, tables) = (tables.committed()?, Arc::new(tables));
-        let writer = writer::spawn(tables.clone(), tail.clone()).map_err(|error| tables.blame(Fault::Io(error)))?;
-        Ok(Self { tables, tail, writer, committed })
+    pub(super) fn on_disk(journal: Journal) -> Result<Self, StorageError> {
+        let (tail, journal) = (Arc::new(Mutex::new(Tail::new(journal.vote(), journal.bounds()))), Arc::new(journal));
+        let writer = writer::spawn(journal.clone(), tail.clone());
+        let writer = writer.map_err(|error| Fault::Io(error).at(&journal.path()))?;
+        Ok(Self { tail, committed: journal.committed(), disk: Some(Disk { journal, writer }) })
+    }
+
+    pub(super) fn in_memory() -> Self {
+        Self { tail: Arc::new(Mutex::new(Tail::new(None, LogState::default()))), disk: None, committed: None }
     }
 
     fn submit(&self, edit: Edit, receipt: impl FnOnce(io::Result<()>) + Send + 'static) -> io::Result<()> {
-        self.writer.send((edit, Box::new(receipt))).map_err(|_| writer_gone())
+        match &self.disk {
+            Some(disk) => disk.writer.send((edit, Box::new(receipt))).map_err(|_| writer_gone())?,
+            None => receipt(Ok(())),
+        }
+        Ok(())
     }
 
     async fn commit(&self, edit: Edit) -> io::Result<()> {
@@ -64,11 +79,10 @@ fn half_open(range: &impl RangeBounds<u64>) -> Range<u64> {
 impl RaftLogReader<Types> for Log {
     async fn try_get_log_entries<R: RangeBounds<u64> + Send>(&mut self, range: R) -> io::Result<Vec<Entry>> {
         let (on_disk, held) = self.tail.lock().read(half_open(&range));
-        if on_disk.is_empty() {
+        let Some(Disk { journal, .. }) = self.disk.as_ref().filter(|_| !on_disk.is_empty()).cloned() else {
             return Ok(held);
-        }
-        let tables = self.tables.clone();
-        let mut entries = tokio::task::spawn_blocking(move || tables.entries(on_disk)).await??;
+        };
+        let mut entries = tokio::task::spawn_blocking(move || journal.entries(on_disk)).await??;
         entries.extend(held);
         Ok(entries)
     }

@@ -1,46 +1,43 @@
 //! How far the log has been synced, kept beside it.
 //!
-//! redb answers damage to its last commit by going back to the one before, as it must after a power cut. The mark tells
-//! the two apart. It is raised only after a sync and needs none of its own, since one that lags does no harm.
+//! Damage to the log's last record looks just like a write that a power cut has torn. The mark tells the two apart. It is
+//! raised only after a sync and needs none of its own, since one that lags does no harm.
 
 use std::fs::File;
 use std::io::Read;
 use std::os::unix::fs::FileExt;
 
-use super::folder::Folder;
-use super::format::{seal, unseal};
+use super::folder::{Folder, open_private};
+use super::format::{seal_numbers, unseal_numbers};
 use crate::{Fault, StorageError};
 
 pub(super) struct Mark(File);
 
+#[derive(Clone, Copy, Default)]
+pub(super) struct Position {
+    pub(super) segment: u64,
+    pub(super) offset: u64,
+    /// Of the entry that would come next.
+    pub(super) next_index: u64,
+}
+
 impl Mark {
-    /// `next` is the index after the last entry that the log has.
-    pub(super) fn open(folder: &Folder, next: u64) -> Result<Self, StorageError> {
-        let path = folder.mark();
+    /// With what it holds: the start, if a power cut has torn it.
+    pub(super) fn open(folder: &Folder) -> Result<(Self, Position), StorageError> {
         let open = || {
-            let (mut file, mut record) = (super::folder::open_private(&path)?, Vec::new());
+            let (mut file, mut record) = (open_private(&folder.mark())?, Vec::new());
             file.read_to_end(&mut record)?;
-            // A power cut may have torn it.
-            let synced = unseal::<()>(&record).ok().and_then(|((), number)| number.try_into().ok());
-            file.set_len(if synced.is_some() { record.len() as u64 } else { 0 })?;
-            Ok((Self(file), synced.map_or(0, u64::from_be_bytes)))
+            let Some([segment, offset, next_index]) = unseal_numbers(&record) else {
+                file.set_len(0)?;
+                return Ok((Self(file), Position::default()));
+            };
+            Ok((Self(file), Position { segment, offset, next_index }))
         };
-        let (mark, synced) = open().map_err(|fault: Fault| fault.at(&path))?;
-        if synced > next {
-            return Err(Fault::LostTail { first: next, last: synced - 1, mark: path }.at(&folder.log()));
-        }
-        mark.raise(next).map_err(|fault| fault.at(&path))?;
-        Ok(mark)
+        open().map_err(|fault: Fault| fault.at(&folder.mark()))
     }
 
-    /// Always of one length and in one place, so that a full disk does not stop it.
-    pub(super) fn raise(&self, next: u64) -> Result<(), Fault> {
-        Ok(self.0.write_all_at(&seal(&(), &next.to_be_bytes())?, 0)?)
-    }
-
-    /// Comes before the entries are removed.
-    pub(super) fn clear(&self) -> Result<(), Fault> {
-        self.raise(0)?;
-        Ok(self.0.sync_data()?)
+    /// Always in one place, so that a full disk does not stop it.
+    pub(super) fn raise(&self, Position { segment, offset, next_index }: Position) -> Result<(), Fault> {
+        Ok(self.0.write_all_at(&seal_numbers([segment, offset, next_index])?, 0)?)
     }
 }

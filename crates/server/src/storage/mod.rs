@@ -2,15 +2,17 @@
 
 pub(crate) mod archive;
 mod committed;
+mod contents;
 #[cfg(test)]
 mod fixtures;
 mod folder;
 pub(crate) mod format;
+mod journal;
 mod log;
 mod mark;
 mod peers;
+mod segment;
 mod snapshots;
-mod tables;
 mod tail;
 #[cfg(test)]
 mod tests;
@@ -24,9 +26,9 @@ use state::State;
 use tokio_util::sync::CancellationToken;
 
 use self::folder::Folder;
+use self::journal::Journal;
 pub(crate) use self::log::Log;
 pub(crate) use self::snapshots::{Image, Snapshots};
-use self::tables::Tables;
 use crate::raft::{ServerId, SnapshotMeta};
 use crate::{Fault, StorageError};
 
@@ -44,33 +46,35 @@ impl Storage {
     pub(crate) fn open(path: &Path) -> Result<Self, StorageError> {
         let closed = CancellationToken::new();
         let folder = Arc::new(Folder::open(path, closed.clone())?);
-        let tables = Tables::on_disk(folder.clone())?;
+        let journal = Journal::open(folder.clone())?;
         let (snapshots, restored) = Snapshots::open(folder.clone())?;
 
         // Going on without either file would quietly bring back an older cluster.
-        let (bounds, covered) = (tables.bounds()?, restored.0.last_log_id.next_index());
+        let (bounds, covered) = (journal.bounds(), restored.0.last_log_id.next_index());
         if covered < bounds.last_purged_log_id.next_index() {
             return Err(Fault::Missing.at(&folder.snapshot()));
         }
         // With peers, a snapshot may have come from the leader, or hold entries that only they had synced.
         // A snapshot for a new server may be from before that server was a member.
-        let id = tables.server_id()?;
-        let has_followed = tables.vote()?.is_some_and(|vote| vote.leader_id.node_id != id);
+        let id = journal.server_id();
+        let has_followed = journal.vote().is_some_and(|vote| vote.leader_id.node_id != id);
         let has_peers = has_followed || restored.0.last_membership.nodes().count() > 1;
         if covered > bounds.last_log_id.next_index() && !has_peers {
-            return Err(Fault::Missing.at(&folder.log()));
+            return Err(Fault::Missing.at(&journal.path()));
         }
         folder.show_id(id)?;
-        peers::recover(&folder, &tables, restored.0.last_log_id)?;
-        Ok(Self { closed: Some(closed), ..Self::new(tables, snapshots, restored)? })
+        peers::recover(&folder, &journal, restored.0.last_log_id)?;
+        Ok(Self {
+            server: id,
+            log: Log::on_disk(journal)?,
+            snapshots: snapshots.into(),
+            restored,
+            closed: Some(closed),
+        })
     }
 
-    pub(crate) fn in_memory() -> Result<Self, StorageError> {
-        Self::new(Tables::in_memory()?, Snapshots::default(), Default::default())
-    }
-
-    fn new(tables: Tables, snapshots: Snapshots, restored: (SnapshotMeta, State)) -> Result<Self, StorageError> {
-        let (server, snapshots) = (tables.server_id()?, Arc::new(snapshots));
-        Ok(Self { server, log: Log::start(tables)?, snapshots, restored, closed: None })
+    pub(crate) fn in_memory() -> Self {
+        let (snapshots, restored) = Default::default();
+        Self { server: rand::random(), log: Log::in_memory(), snapshots, restored, closed: None }
     }
 }

@@ -7,8 +7,9 @@ use std::io::ErrorKind;
 use openraft::{BasicNode, EntryPayload};
 use serde::Deserialize;
 
+use super::contents::Edit;
 use super::folder::Folder;
-use super::tables::{Edit, Tables};
+use super::journal::Journal;
 use crate::raft::{Entry, LeaderId, LogId, Membership, ServerId, Vote};
 use crate::{Fault, StorageError, id_text, parse_id};
 
@@ -24,26 +25,25 @@ struct Peer {
 }
 
 /// If the file is there, ends the log with its membership and removes it. Every entry stays.
-pub(super) fn recover(folder: &Folder, tables: &Tables, snapshot_end: Option<LogId>) -> Result<(), StorageError> {
+pub(super) fn recover(folder: &Folder, journal: &Journal, snapshot_end: Option<LogId>) -> Result<(), StorageError> {
     let path = folder.peers();
     let bytes = match fs::read(&path) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
         read => read.map_err(|error| Fault::Io(error).at(&path))?,
     };
-    let (own, refuse) = (tables.server_id()?, |cause| Fault::Peers(cause).at(&path));
-    let log_end = tables.bounds()?.last_log_id;
+    let (own, refuse) = (journal.server_id(), |cause| Fault::Peers(cause).at(&path));
+    let log_end = journal.bounds().last_log_id;
     let last = log_end.max(snapshot_end).ok_or_else(|| refuse("this server has no data to recover".into()))?;
     let members = parse(&bytes, own).map_err(refuse)?;
     tracing::warn!(servers = members.nodes().count(), last_index = last.index, "recovering with raft/peers.json");
 
-    let term = tables.vote()?.map_or(0, |vote| vote.leader_id.term).max(last.leader_id.term);
+    let term = journal.vote().map_or(0, |vote| vote.leader_id.term).max(last.leader_id.term);
     let vote = Edit::Vote(Vote::new(term + 1, own));
     let entry = Edit::Append(vec![Entry { log_id: after(last), payload: EntryPayload::Membership(members) }]);
     let purge = (log_end < Some(last)).then_some(Edit::PurgeThrough(last));
-    tables.commit(&purge.into_iter().chain([vote, entry]).collect::<Vec<_>>())?;
+    journal.commit(&purge.into_iter().chain([vote, entry]).collect::<Vec<_>>())?;
     // If it came back after a power cut, it would undo later changes of the membership.
-    let removed = fs::remove_file(&path).and_then(|()| path.parent().map_or(Ok(()), disk::sync_folder));
-    removed.map_err(|error| Fault::Io(error).at(&path))
+    folder.remove(&path)
 }
 
 /// Each survivor makes this entry for itself. Its leader is one that never was, so that it is not mistaken for an entry

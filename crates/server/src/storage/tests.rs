@@ -1,22 +1,19 @@
 //! openraft's suite, the stored formats, and files that have come to harm.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::{fs, io};
+use std::fs;
 
 use openraft::testing::log::{StoreBuilder, Suite};
 use openraft::{BasicNode, EntryPayload};
-use redb::backends::InMemoryBackend;
-use redb::{BackendError, StorageBackend};
 use tempfile::{TempDir, tempdir};
 
-use super::tables::Edit;
+use super::contents::Edit;
 use super::*;
+use crate::Server;
 use crate::feed::Feed;
 use crate::raft::{Entry, LeaderId, LogId, Machine, Membership, Proposal, Types, Vote};
 use crate::tests::recovery::crash_image;
 use crate::tests::{namespaces, put_namespace, settings, start};
-use crate::{Server, StartError};
 
 struct OnDisk;
 
@@ -66,147 +63,79 @@ fn any_harm_to_a_record_is_noticed() {
 }
 
 /// A killed server's folder: namespace `in-snapshot` is only in the snapshot, and `in-log` only in the log.
-fn folder_of_version_1() -> TempDir {
+async fn crashed_folder() -> TempDir {
     let folder = tempdir().unwrap();
-    for name in ["version", "log.redb", "snapshot"] {
-        fs::write(folder.path().join(name), fixture(name)).unwrap();
-    }
-    folder
+    let (agent, mut settings) = (config::Agent::default(), settings(folder.path()));
+    settings.raft.trailing_logs = 0;
+    let server = Server::start(&agent, &settings).await.unwrap();
+    server.write(put_namespace("in-snapshot", 0)).await.unwrap();
+    server.shutdown().await;
+    let server = Server::start(&agent, &settings).await.unwrap();
+    server.write(put_namespace("in-log", 0)).await.unwrap();
+    crash_image(folder.path())
 }
 
 #[tokio::test]
-async fn opens_a_folder_of_version_1() {
-    let folder = folder_of_version_1();
-    let draft = folder.path().join("snapshot.new");
-    fs::write(&draft, "cut off by the crash").unwrap();
+async fn drops_the_drafts_that_a_crash_left() {
+    let folder = crashed_folder().await;
+    let drafts = ["snapshot.new", "log.00000002.new"].map(|name| folder.path().join(name));
+    drafts.iter().for_each(|draft| fs::write(draft, "cut off by the crash").unwrap());
     let server = start(folder.path()).await.unwrap();
     assert_eq!(namespaces(&server.state()), ["default", "in-log", "in-snapshot"]);
-    assert!(!draft.exists());
+    assert!(!drafts.iter().any(|draft| draft.exists()));
 }
 
-#[test]
-fn names_the_file_that_came_to_harm() {
+#[tokio::test]
+async fn names_the_file_that_came_to_harm() {
     type Harm = fn(Vec<u8>) -> Option<Vec<u8>>;
     let remove: Harm = |_| None;
     let empty: Harm = |_| Some(Vec::new());
-    let halve: Harm = |bytes| Some(bytes[..bytes.len() / 2].to_vec());
+    let halve: Harm = |bytes| Some(bytes[..bytes.iter().rposition(|&byte| byte != 0)? / 2].to_vec());
     let scramble: Harm = |bytes| Some(bytes.iter().map(|&byte| if byte == b'n' { b'm' } else { byte }).collect());
     let cases = [
         ("snapshot", remove, "it is missing"),
         ("snapshot", empty, "it is damaged (it is cut short)"),
         ("snapshot", halve, "it is damaged (its checksum is wrong)"),
         ("snapshot", scramble, "it is damaged (its checksum is wrong)"),
-        ("log.redb", remove, "it is missing"),
-        ("log.redb", empty, "it is damaged"),
-        ("log.redb", halve, "it is damaged"),
-        ("log.redb", |bytes| Some(bytes[..bytes.len() / 2 + 9].to_vec()), "it is damaged"),
-        ("log.redb", scramble, "it is damaged"),
+        ("log.00000001", remove, "it is missing"),
+        ("log.00000001", empty, "it is damaged"),
+        ("log.00000001", halve, "its end is damaged"),
+        ("log.00000001", scramble, "it is damaged"),
         ("version", |_| Some(b"2\n".to_vec()), "it has format version 2, and this version of Berth reads 1"),
     ];
+    let original = crashed_folder().await;
     for (name, harm, expected) in cases {
-        let folder = folder_of_version_1();
+        let folder = crash_image(original.path());
         let path = folder.path().join(name);
-        harm(fixture(name)).map_or_else(|| fs::remove_file(&path), |bytes| fs::write(&path, bytes)).unwrap();
-        let length = || fs::metadata(&path).ok().map(|file| file.len());
-        let (before, error) = (length(), Storage::open(folder.path()).err().unwrap().to_string());
-        assert_eq!(length(), before, "{name}");
+        harm(fs::read(&path).unwrap()).map_or_else(|| fs::remove_file(&path), |it| fs::write(&path, it)).unwrap();
+        let (before, error) = (fs::read(&path).ok(), Storage::open(folder.path()).err().unwrap().to_string());
+        assert!(fs::read(&path).ok() == before, "{name}");
         assert!(error.starts_with(&format!("{}: {expected}", path.display())), "{error}");
-    }
-}
-
-fn tables_in(folder: &TempDir) -> Tables {
-    Tables::on_disk(Folder::open(folder.path(), <_>::default()).unwrap().into()).unwrap()
-}
-
-#[test]
-fn only_an_entry_that_the_log_has_counts_as_committed() {
-    let (folder, id) = (tempdir().unwrap(), |term, index| LogId::new(LeaderId { term, node_id: u64::MAX }, index));
-    let entries = (0..3).map(|index| Entry { log_id: id(1, index), payload: EntryPayload::Blank });
-    tables_in(&folder).commit(&[Edit::Append(entries.collect())]).unwrap();
-    fs::write(folder.path().join("log.committed"), [7; 99]).unwrap();
-    assert_eq!(tables_in(&folder).committed().unwrap(), None);
-    for (noted, expected) in [(id(1, 1), Some(id(1, 1))), (id(2, 1), None), (id(1, 3), None)] {
-        tables_in(&folder).commit(&[Edit::Committed(noted)]).unwrap();
-        assert_eq!(tables_in(&folder).committed().unwrap(), expected);
     }
 }
 
 #[test]
 fn only_a_follower_may_have_a_snapshot_ahead_of_its_log() {
     let folder = tempdir().unwrap();
-    fs::write(folder.path().join("snapshot"), fixture("snapshot")).unwrap();
-    assert!(Storage::open(folder.path()).err().unwrap().to_string().contains("log.redb: it is missing"));
-    tables_in(&folder).commit(&[Edit::Vote(Vote::new_committed(9, 7))]).unwrap();
-    assert!(Storage::open(folder.path()).unwrap().restored.1.namespace("in-snapshot").is_some());
+    fs::write(folder.path().join("snapshot"), fixture("complete/snapshot")).unwrap();
+    assert!(Storage::open(folder.path()).err().unwrap().to_string().contains("log.00000001: it is missing"));
+    let journal = Journal::open(Folder::open(folder.path(), <_>::default()).unwrap().into());
+    journal.unwrap().commit(&[Edit::Vote(Vote::new_committed(9, 7))]).unwrap();
+    assert!(Storage::open(folder.path()).unwrap().restored.1.namespace("prod").is_some());
 }
 
-/// Each page that the last commit wrote is spoilt in turn, in the files as `kill -9` leaves them.
 #[tokio::test]
-async fn damage_to_the_last_acknowledged_write_is_never_passed_over() {
+async fn a_write_that_cannot_be_stored_is_neither_acknowledged_nor_shown() {
     let folder = tempdir().unwrap();
     let server = start(folder.path()).await.unwrap();
-    let before = fs::read(folder.path().join("log.redb")).unwrap();
-    server.write(put_namespace("last", 0)).await.unwrap();
-    let after = fs::read(folder.path().join("log.redb")).unwrap();
-    let mut noticed_by_the_mark = 0;
-    for (page, _) in after.chunks(4096).enumerate().filter(|(n, page)| before.chunks(4096).nth(*n) != Some(*page)) {
-        let (image, mut spoilt) = (crash_image(folder.path()), after.clone());
-        spoilt[page * 4096..][..4096].fill(0);
-        fs::write(image.path().join("log.redb"), spoilt).unwrap();
-        match start(image.path()).await {
-            Ok(server) => assert!(server.state().namespace("last").is_some(), "page {page}"),
-            Err(StartError::Storage(StorageError { fault: Fault::LostTail { mark, .. }, .. })) => {
-                noticed_by_the_mark += 1;
-                fs::remove_file(mark).unwrap();
-                assert_eq!(namespaces(&start(image.path()).await.unwrap().state()), ["default"]);
-            }
-            Err(error) => assert!(error.to_string().contains("log.redb: it is damaged"), "{error}"),
-        }
-    }
-    assert!(noticed_by_the_mark > 0);
-}
+    let next = folder.path().join("log.00000002");
+    // Once the first segment is full, the second cannot be made.
+    fs::create_dir(&next).unwrap();
+    server.write(put_namespace("large", journal::SEGMENT_BYTES as usize)).await.unwrap();
 
-#[derive(Debug)]
-struct Disk {
-    content: InMemoryBackend,
-    full: Arc<AtomicBool>,
-}
-
-impl StorageBackend for Disk {
-    fn len(&self) -> Result<u64, BackendError> {
-        self.content.len()
-    }
-
-    fn read(&self, offset: u64, out: &mut [u8]) -> Result<(), BackendError> {
-        self.content.read(offset, out)
-    }
-
-    fn set_len(&self, len: u64) -> Result<(), BackendError> {
-        self.content.set_len(len)
-    }
-
-    fn write(&self, offset: u64, data: &[u8]) -> Result<(), BackendError> {
-        self.content.write(offset, data)
-    }
-
-    fn sync_data(&self) -> Result<(), BackendError> {
-        if self.full.load(Ordering::Relaxed) { Err(io::Error::other("No space left on device").into()) } else { Ok(()) }
-    }
-}
-
-#[tokio::test]
-async fn a_write_that_cannot_be_synced_is_neither_acknowledged_nor_shown() {
-    let full = Arc::new(AtomicBool::new(false));
-    let tables = Tables::on(Disk { content: InMemoryBackend::new(), full: full.clone() }).unwrap();
-    let storage = Storage::new(tables, Snapshots::default(), Default::default()).unwrap();
-    let (agent, settings) = (config::Agent::default(), settings(Path::new("")));
-    let server =
-        Server::recover(crate::cluster::Release::THIS, &agent, &settings, storage, <_>::default()).await.unwrap();
-    server.write(put_namespace("kept", 0)).await.unwrap();
-
-    full.store(true, Ordering::Relaxed);
+    let expected = format!("the server's log has stopped: {}: Is a directory (os error 21)", next.display());
     for error in [server.write(put_namespace("lost", 0)).await.unwrap_err(), server.failed().await] {
-        assert_eq!(error.to_string(), "the server's log has stopped: the log in memory: No space left on device");
+        assert_eq!(error.to_string(), expected);
     }
-    assert_eq!(namespaces(&server.state()), ["default", "kept"]);
+    assert_eq!(namespaces(&server.state()), ["default", "large"]);
 }

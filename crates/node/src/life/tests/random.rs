@@ -30,7 +30,7 @@ fn disturb(play: &mut Play, rng: &mut StdRng) {
         (4, Some(task)) if !play.life.is_ending() => _ = play.life.restart(|name| name == task, Then::Restart, &asked),
         (5, _) if !play.life.is_ending() => play.life.rewind(&asked),
         (6, _) => play.listed = ["main".to_owned()].into_iter().filter(|_| rng.random()).collect(),
-        (7, _) => play.life = rmp_serde::from_slice(&rmp_serde::to_vec_named(&play.life).unwrap()).unwrap(),
+        (7, _) => play.life = msgpack::decode(&msgpack::encode(&play.life).unwrap()).unwrap(),
         _ => _ = play.until(play.now.seconds() as u64 + rng.random_range(1..8)),
     }
     play.settle();

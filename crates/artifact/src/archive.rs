@@ -8,7 +8,7 @@ use std::path::Path;
 use tar::EntryType;
 
 use crate::stage::Stage;
-use crate::{Error, Fetched};
+use crate::{Error, Fetched, zstd};
 
 /// Bounds what precedes a tar entry's contents, since long names are read into memory.
 const MAX_TAR_HEADER_BYTES: u64 = 1 << 20;
@@ -61,9 +61,9 @@ impl Format {
         match self {
             Self::Zip => unzip(file, &mut stage)?,
             Self::Tar(None) => untar(file, &mut stage)?,
-            Self::Tar(Some(compression)) => untar(compression.decode(file)?, &mut stage)?,
+            Self::Tar(Some(compression)) => untar(compression.decode(file), &mut stage)?,
             Self::Single(compression) => {
-                stage.file("file".as_ref(), 0o644, compression.decode(file)?)?;
+                stage.file("file".as_ref(), 0o644, compression.decode(file))?;
                 return Ok(Fetched::File { path: stage.top.join("file"), name });
             }
         }
@@ -72,13 +72,13 @@ impl Format {
 }
 
 impl Compression {
-    fn decode(self, file: BufReader<File>) -> Result<Box<dyn Read>, Error> {
-        Ok(match self {
+    fn decode(self, file: BufReader<File>) -> Box<dyn Read> {
+        match self {
             Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(file)),
             Self::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(file)),
             Self::Xz => Box::new(lzma_rust2::XzReader::new_mem_limit(file, true, MAX_XZ_MEMORY_KIB)),
-            Self::Zstd => Box::new(ruzstd::decoding::StreamingDecoder::new(file).map_err(Error::archive)?),
-        })
+            Self::Zstd => Box::new(zstd::Decoder::new(file)),
+        }
     }
 }
 

@@ -12,6 +12,7 @@ mod source;
 mod stage;
 #[cfg(test)]
 mod tests;
+mod zstd;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

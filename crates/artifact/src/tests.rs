@@ -126,6 +126,22 @@ async fn archives_are_unpacked() {
     }
 }
 
+/// The fixture is from `pzstd`, which puts a frame to be skipped before each of its own.
+#[tokio::test]
+async fn every_zstd_frame_is_read_and_verified() {
+    let one = fixture("run.zst");
+    let mut damaged = one.clone();
+    damaged[one.windows(5).position(|window| window == b"hello").unwrap()] = b'j';
+    for (body, expected) in [
+        (one.repeat(2), r#"run="hello\nhello\n""#),
+        (damaged, "cannot unpack the archive: a frame does not match its checksum"),
+        ([&one[..], &one[..10]].concat(), "cannot unpack the archive: unexpected end of file"),
+        (Vec::new(), "cannot unpack the archive: unexpected end of file"),
+    ] {
+        assert_eq!(outcome(&body, "/run.zst", &Settings::default()).await, expected);
+    }
+}
+
 #[tokio::test]
 async fn files_are_named_and_verified() {
     let (good, wrong) = (r#"run="hello\n""#, "0".repeat(40));

@@ -1,9 +1,23 @@
-//! Replacing a file so that nobody sees half of it: write a draft, then rename. Every call blocks.
+//! Reading a file within a limit, and replacing one so that nobody sees half of it. Every call blocks.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+
+/// Refuses a file that is larger, which may be a pipe or a device without an end.
+pub fn read(path: &Path, max_bytes: usize) -> io::Result<Vec<u8>> {
+    read_from(File::open(path)?, max_bytes)
+}
+
+/// As [`read`], for a file that the caller has opened.
+pub fn read_from(file: impl Read, max_bytes: usize) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if file.take((max_bytes as u64).saturating_add(1)).read_to_end(&mut bytes)? > max_bytes {
+        return Err(io::Error::new(ErrorKind::FileTooLarge, format!("it is over the limit of {max_bytes} bytes")));
+    }
+    Ok(bytes)
+}
 
 /// What a power cut may leave. Readers, and a process that is killed, get the old file or the new at every level.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -89,6 +103,12 @@ mod tests {
     use std::os::unix::fs::{PermissionsExt, symlink};
 
     use super::*;
+
+    #[test]
+    fn reading_stops_at_the_limit() {
+        assert_eq!(read_from(&b"abc"[..], 3).unwrap(), b"abc");
+        assert_eq!(read_from(io::repeat(0), 3).unwrap_err().to_string(), "it is over the limit of 3 bytes");
+    }
 
     #[test]
     fn the_new_file_is_private_whatever_lay_there() {

@@ -1,8 +1,7 @@
 //! Reads certificates and keys.
 
 use std::fmt::{self, Display};
-use std::fs::{self, File};
-use std::io::Read;
+use std::fs;
 use std::path::PathBuf;
 
 use rustls::pki_types::pem::{self, PemObject};
@@ -72,19 +71,11 @@ impl Pem {
     }
 
     fn text(&self) -> Result<String, Error> {
-        let mut read = Vec::new();
         let bytes = match self {
-            Self::Inline { bytes, .. } => bytes,
-            Self::Path(path) => {
-                let outcome = File::open(path).and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut read));
-                outcome.map_err(|error| self.unusable(error))?;
-                &read
-            }
+            Self::Inline { bytes, .. } => disk::read_from(bytes.as_slice(), MAX_BYTES),
+            Self::Path(path) => disk::read(path, MAX_BYTES),
         };
-        if bytes.len() > MAX_BYTES {
-            return Err(self.unusable(format_args!("it is larger than {} MiB", MAX_BYTES >> 20)));
-        }
-        text::decode(bytes).map_err(|error| self.unusable(error))
+        text::decode(&bytes.map_err(|error| self.unusable(error))?).map_err(|error| self.unusable(error))
     }
 }
 

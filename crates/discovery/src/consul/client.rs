@@ -1,7 +1,5 @@
 //! Requests to a Consul agent's HTTP API.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -18,7 +16,7 @@ use crate::response::{BodyError, read_body, root_cause};
 /// A service with 10,000 instances takes about a third of this.
 const MAX_ANSWER_BYTES: usize = 64 << 20;
 const MAX_REASON_CHARS: usize = 300;
-const MAX_TOKEN_BYTES: u64 = 16 << 10;
+const MAX_TOKEN_BYTES: usize = 16 << 10;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.');
 
@@ -161,9 +159,7 @@ fn headers(settings: &config::Consul) -> Result<HeaderMap, SetupError> {
 }
 
 fn read_token(path: &Path) -> Result<String, String> {
-    let mut bytes = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(MAX_TOKEN_BYTES).read_to_end(&mut bytes));
-    read.map_err(|error| error.to_string())?;
+    let bytes = disk::read(path, MAX_TOKEN_BYTES).map_err(|error| error.to_string())?;
     text::decode(&bytes).map_err(|error| error.to_string())
 }
 

@@ -1,7 +1,5 @@
 //! Reads a kubeconfig: which API server, whom to trust, and as whom to appear.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -11,7 +9,7 @@ use url::Url;
 use yaml_rust2::parser::{Event, Parser};
 use yaml_rust2::{Yaml, YamlLoader};
 
-const MAX_FILE_BYTES: u64 = 8 << 20;
+const MAX_FILE_BYTES: usize = 8 << 20;
 const MAX_DEPTH: usize = 32;
 
 /// To go on without one of these would be to act as someone else, or to take another way than the one asked for.
@@ -85,11 +83,7 @@ pub fn parse(text: &str, folder: &Path, context: Option<&str>) -> Result<Access,
 
 fn read(path: &Path) -> Result<String, Problem> {
     let unreadable = |cause: String| Problem::Unreadable { path: path.into(), cause };
-    let mut bytes = Vec::new();
-    let outcome = File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
-    if outcome.map_err(|error| unreadable(error.to_string()))? as u64 > MAX_FILE_BYTES {
-        return Err(unreadable(format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20)));
-    }
+    let bytes = disk::read(path, MAX_FILE_BYTES).map_err(|error| unreadable(error.to_string()))?;
     text::decode(&bytes).map_err(|error| unreadable(error.to_string()))
 }
 
@@ -97,7 +91,7 @@ fn read(path: &Path) -> Result<String, Problem> {
 fn document(text: &str) -> Result<Yaml, Problem> {
     let syntax = |error: yaml_rust2::ScanError| Problem::Syntax(error.to_string());
     let (mut parser, mut depth, mut anchored) = (Parser::new_from_str(text), 0_usize, Vec::new());
-    let mut aliases = 0_u64;
+    let mut aliases = 0_usize;
     loop {
         match parser.next_token().map_err(syntax)?.0 {
             Event::StreamEnd => break,
@@ -113,7 +107,7 @@ fn document(text: &str) -> Result<Yaml, Problem> {
             Event::Alias(_) => aliases += 1,
             _ => {}
         }
-        if depth > MAX_DEPTH || aliases * text.len() as u64 > MAX_FILE_BYTES {
+        if depth > MAX_DEPTH || aliases.saturating_mul(text.len()) > MAX_FILE_BYTES {
             return Err(Problem::Syntax("it nests too deeply, or has too many aliases".into()));
         }
     }

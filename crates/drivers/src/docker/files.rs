@@ -1,7 +1,7 @@
 //! Hands files of an allocation to the engine. Tasks can plant links among them, and the engine follows links as root.
 
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
@@ -14,7 +14,7 @@ use crate::DriverError;
 
 const NOTHING: Option<&str> = None;
 
-const MAX_JSON_BYTES: u64 = 4 << 20;
+const MAX_JSON_BYTES: usize = 4 << 20;
 
 /// A file or folder that was found inside the allocation's folder, and stays the same whatever becomes of its name.
 struct Held {
@@ -69,7 +69,7 @@ pub fn read_json(path: &Path) -> io::Result<Value> {
 }
 
 pub fn json_in(file: File) -> io::Result<Value> {
-    let parsed = serde_json::from_reader(io::BufReader::new(file.take(MAX_JSON_BYTES)));
+    let parsed = serde_json::from_slice(&disk::read_from(file, MAX_JSON_BYTES)?);
     parsed.map_err(|error| io::Error::other(format!("it is not JSON at line {}", error.line())))
 }
 

@@ -1,8 +1,8 @@
 //! Keeps the [`Inventory`] current. A file is read, or a plugin run, only when it has changed.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, File};
-use std::io::{self, Read};
+use std::fs;
+use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -25,7 +25,7 @@ const ASK_AGAIN_AFTER: Duration = Duration::from_secs(30);
 
 /// In each folder.
 const MAX_FILES: usize = 1024;
-const MAX_FILE_BYTES: u64 = 1 << 20;
+const MAX_FILE_BYTES: usize = 1 << 20;
 const MAX_PROBES_AT_ONCE: usize = 8;
 
 const EXTENSIONS: [&str; 3] = ["conflist", "conf", "json"];
@@ -151,7 +151,7 @@ fn files(folder: &Path) -> io::Result<BTreeMap<String, Stamp>> {
 fn networks(settings: &Settings, files: &[Stamp]) -> BTreeMap<String, Result<Conflist, String>> {
     let (mut sound, mut networks) = (BTreeMap::new(), BTreeMap::new());
     for Stamp { path, .. } in files {
-        let (file, bytes) = (path.display(), read(path));
+        let (file, bytes) = (path.display(), disk::read(path, MAX_FILE_BYTES));
         let name = presumed_name(path, bytes.as_deref().unwrap_or_default());
         match bytes.map_err(ConflistError::from).and_then(|bytes| Conflist::parse(&bytes)) {
             Ok(_) if sound.contains_key(&name) => tracing::warn!(%file, name, "an earlier file has this CNI network"),
@@ -165,14 +165,6 @@ fn networks(settings: &Settings, files: &[Stamp]) -> BTreeMap<String, Result<Con
     networks.extend(sound.into_iter().map(|(name, network)| (format!("cni/{name}"), Ok(network))));
     networks.extend(settings.bridge.through_cni.then(|| (bridge::MODE.to_owned(), Ok(bridge::conflist(settings)))));
     networks
-}
-
-fn read(path: &Path) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    if File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_FILE_BYTES {
-        return Err(io::Error::other(format!("it is longer than {MAX_FILE_BYTES} bytes")));
-    }
-    Ok(bytes)
 }
 
 /// So that the jobs that wait for a broken file are told of it: `10-lan.conflist` is presumed to be for `lan`.

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::os::fd::OwnedFd;
 use std::path::{Component, Path, PathBuf};
 
@@ -97,12 +97,7 @@ impl Confined {
     }
 
     pub fn read(&self, max_bytes: usize) -> Result<Vec<u8>, FileError> {
-        let mut bytes = Vec::new();
-        let read = self.open().and_then(|file| file.take(max_bytes as u64 + 1).read_to_end(&mut bytes));
-        if read.map_err(self.failed("read"))? > max_bytes {
-            return Err(self.failed("read")(io::Error::other(format!("it is over the limit of {max_bytes} bytes"))));
-        }
-        Ok(bytes)
+        self.open().and_then(|file| disk::read_from(file, max_bytes)).map_err(self.failed("read"))
     }
 
     /// A reader finds the old file or the new one, whole and with its owner and mode. Missing folders are made.

@@ -1,22 +1,24 @@
 //! go-sockaddr templates, such as `{{ GetPrivateIP }}`, which pick addresses from the machine's interfaces.
 
 mod attributes;
-mod limits;
 mod ranges;
 mod select;
 #[cfg(test)]
 pub(crate) mod tests;
 
-use std::sync::Arc;
+use std::cell::Cell;
 
-use gotmpl::{Template, TemplateError, Value};
+use serde_json::{Value, json};
+use template::{Cause, Dialect};
 
-use self::limits::{Calls, Output};
 use crate::InterfaceAddress;
 pub(crate) use select::private;
 
-const MAX_TEMPLATE_BYTES: usize = 4096;
-const MAX_LOOP_TURNS: u64 = 4096;
+/// Of a template, and of its output.
+const MAX_TEXT_BYTES: usize = 4096;
+const MAX_CALLS: usize = 1024;
+/// Enough for a long pipeline over 10,000 addresses.
+const MAX_WORK_BYTES: usize = 64 << 20;
 
 /// Each function's name and number of arguments, counting one that is piped in.
 const FUNCTIONS: [(&str, usize); 19] = [
@@ -43,14 +45,13 @@ const FUNCTIONS: [(&str, usize); 19] = [
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
-    #[error("the template is longer than the limit of {MAX_TEMPLATE_BYTES} bytes")]
+    #[error("the template is longer than the limit of {MAX_TEXT_BYTES} bytes")]
     TooLong,
-    #[error("an address template cannot define other templates")]
-    Defines,
-    #[error("there is no function {name:?}{}", hint(.name, FUNCTIONS.map(|(name, _)| name)))]
-    UnknownFunction { name: String },
+    #[error("the template makes more text than the limit of {MAX_TEXT_BYTES} bytes")]
+    TooMuchText,
+    /// Without its place in the template, which would be taken for one in the file.
     #[error(transparent)]
-    Template(#[from] TemplateError),
+    Template(Cause),
 }
 
 /// Text without `{{` comes back as it is.
@@ -58,33 +59,17 @@ pub(crate) fn render(text: &str, addresses: &[InterfaceAddress]) -> Result<Strin
     if !text.contains("{{") {
         return Ok(text.to_owned());
     }
-    if text.len() > MAX_TEMPLATE_BYTES {
+    if text.len() > MAX_TEXT_BYTES {
         return Err(Error::TooLong);
     }
-    let all: Arc<[InterfaceAddress]> = addresses.into();
-    let calls = Calls::default();
-    let mut template = calls.limit_builtins(Template::new("address").max_range_iters(MAX_LOOP_TURNS));
-    for (name, expected) in FUNCTIONS {
-        let all = Arc::clone(&all);
-        let function = calls.limit(move |args| match args.len() {
-            got if got == expected => {
-                call(name, args, &all).map_err(|why| TemplateError::Exec(format!("{name}: {why}")))
-            }
-            got => Err(TemplateError::ArgCount { name: name.to_owned(), expected, got }),
-        });
-        template = template.func(name, function);
-    }
-    let template = template.parse(text)?;
-    if template.templates().iter().any(|&name| name != "address") {
-        return Err(Error::Defines);
-    }
-    let mut output = Output::default();
-    match template.execute_fmt(&mut output, &list(addresses)) {
-        Ok(()) => Ok(output.text),
-        Err(_) if output.overflowed => Err(limits::too_much_text().into()),
-        Err(TemplateError::UndefinedFunction(name)) => Err(Error::UnknownFunction { name }),
-        Err(other) => Err(other.into()),
-    }
+    let calls = Cell::new(0);
+    let counted = |name: &str, args: &[Value]| match calls.replace(calls.get() + 1) {
+        MAX_CALLS.. => Err(format!("the template passes the limit of {MAX_CALLS} calls")),
+        _ => call(name, args, addresses),
+    };
+    let dialect = Dialect { names: &FUNCTIONS.map(|(name, _)| name), call: &counted, max_work_bytes: MAX_WORK_BYTES };
+    let output = dialect.render(text, &list(addresses)).map_err(|error| Error::Template(error.cause))?;
+    if output.len() > MAX_TEXT_BYTES { Err(Error::TooMuchText) } else { Ok(output) }
 }
 
 /// For a job's template, which gives the expression without its braces and needs only the words of an error.
@@ -95,14 +80,18 @@ pub fn evaluate(expression: &str, addresses: &[InterfaceAddress]) -> Result<Stri
 /// Finds the mistakes that a template would have on any machine.
 pub(crate) fn check(text: &str) -> Result<(), Error> {
     match render(text, &[]) {
-        Ok(_) | Err(Error::Template(TemplateError::IndexOutOfRange { .. })) => Ok(()),
-        Err(error) => Err(error),
+        Err(Error::Template(Cause::Call(_, cause))) if *cause == Cause::OutOfRange => Ok(()),
+        rendered => rendered.map(drop),
     }
 }
 
 fn call(name: &str, args: &[Value], all: &[InterfaceAddress]) -> Result<Value, String> {
+    let expected = look_up("function", name, &FUNCTIONS)?;
+    if args.len() != expected {
+        return Err(format!("wrong number of arguments: expected {expected}, got {}", args.len()));
+    }
     let text = |at: usize| args.get(at).and_then(Value::as_str).ok_or(format!("argument {} must be a string", at + 1));
-    let number = || args.first().and_then(Value::as_int).ok_or("argument 1 must be a number");
+    let number = || args.first().and_then(Value::as_i64).ok_or("argument 1 must be a number");
     let piped = || args.last().and_then(decode).ok_or("the last argument must be a list of interfaces");
     let first = |found: Vec<InterfaceAddress>| attributes::join("address", "", found.get(..1).unwrap_or_default());
     let every = |found: Vec<InterfaceAddress>| attributes::join("address", " ", &found);
@@ -132,39 +121,33 @@ fn call(name: &str, args: &[Value], all: &[InterfaceAddress]) -> Result<Value, S
 
 fn list(addresses: &[InterfaceAddress]) -> Value {
     let encode = |InterfaceAddress { interface, address, flags, default_route }: &InterfaceAddress| {
-        Value::from_entries([
-            ("Name".to_owned(), interface.as_str().into()),
-            ("SockAddr".to_owned(), address.to_string().into()),
-            ("Flags".to_owned(), flags.join("|").into()),
-            ("Default".to_owned(), Value::Bool(*default_route)),
-        ])
+        let (address, flags) = (address.to_string(), flags.join("|"));
+        json!({ "Name": interface, "SockAddr": address, "Flags": flags, "Default": default_route })
     };
-    addresses.iter().map(encode).collect::<Vec<_>>().into()
+    addresses.iter().map(encode).collect()
 }
 
 /// Takes a list, or the one address that `range` hands out.
 fn decode(value: &Value) -> Option<Vec<InterfaceAddress>> {
     let one = |value: &Value| {
         Some(InterfaceAddress {
-            interface: value.field("Name")?.as_str()?.to_owned(),
-            address: value.field("SockAddr")?.as_str()?.parse().ok()?,
-            flags: value.field("Flags")?.as_str()?.split_terminator('|').map(str::to_owned).collect(),
-            default_route: value.field("Default")?.is_truthy(),
+            interface: value["Name"].as_str()?.to_owned(),
+            address: value["SockAddr"].as_str()?.parse().ok()?,
+            flags: value["Flags"].as_str()?.split_terminator('|').map(str::to_owned).collect(),
+            default_route: value["Default"].as_bool()?,
         })
     };
     match value {
-        Value::List(values) => values.iter().map(one).collect(),
+        Value::Array(values) => values.iter().map(one).collect(),
         _ => one(value).map(|address| vec![address]),
     }
-}
-
-fn hint<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    text::nearest(word, known).map(|nearest| format!("; did you mean {nearest:?}?")).unwrap_or_default()
 }
 
 /// What a table holds for a name, in any letter case.
 fn look_up<T: Copy>(what: &str, name: &str, table: &[(&str, T)]) -> Result<T, String> {
     let found = table.iter().find(|(known, _)| known.eq_ignore_ascii_case(name.trim()));
-    let unknown = || format!("there is no {what} {name:?}{}", hint(name, table.iter().map(|&(known, _)| known)));
-    found.map(|&(_, value)| value).ok_or_else(unknown)
+    found.map(|&(_, value)| value).ok_or_else(|| match text::nearest(name, table.iter().map(|&(known, _)| known)) {
+        Some(nearest) => format!("there is no {what} {name:?}; did you mean {nearest:?}?"),
+        None => format!("there is no {what} {name:?}"),
+    })
 }

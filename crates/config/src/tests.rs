@@ -193,7 +193,7 @@ fn every_mistake_is_reported_at_once() {
         r#"2: unknown key "servers"; did you mean client.servers?"#,
         r#"3: ports.http: expected a whole number from 1 to 65535, found "70000""#,
         r#"4: log_level: expected one of trace, debug, info, warn, error, off, found "wran"; did you mean "warn"?"#,
-        r#"5: bind_addr: there is no function "GetPrivatIP"; did you mean "GetPrivateIP"?"#,
+        r#"5: bind_addr: function "GetPrivatIP" not defined; did you mean GetPrivateIP?"#,
         r#"6: region: it is set twice in this block, to different values"#,
         r#"7: server: expected a block, found a boolean"#,
         r#"9: client.enabled: expected true or false, found "yes""#,

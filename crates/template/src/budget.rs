@@ -23,12 +23,13 @@ pub const MAX_QUERIES: usize = 1024;
 pub const STEP_BYTES: usize = 32;
 
 /// Every byte that is made is counted, so this bounds memory too.
-const MAX_WORK_BYTES: usize = 256 << 20;
+pub const MAX_WORK_BYTES: usize = 256 << 20;
 
 /// For work that bytes measure badly, such as matching patterns.
 const MAX_SECONDS: usize = 30;
 
 pub struct Budget {
+    max_bytes: usize,
     left: Cell<usize>,
     began: Instant,
 }
@@ -43,13 +44,13 @@ pub fn check_nesting(depth: usize) -> Result<()> {
 }
 
 impl Budget {
-    pub fn new() -> Self {
-        Self { left: Cell::new(MAX_WORK_BYTES), began: Instant::now() }
+    pub fn new(max_bytes: usize) -> Self {
+        Self { max_bytes, left: Cell::new(max_bytes), began: Instant::now() }
     }
 
     pub fn spend(&self, bytes: usize) -> Result<()> {
         let left = self.left.get().checked_sub(bytes);
-        self.left.set(left.ok_or(Cause::Limit(MAX_WORK_BYTES, "bytes of work in one rendering"))?);
+        self.left.set(left.ok_or(Cause::Limit(self.max_bytes, "bytes of work in one rendering"))?);
         Ok(())
     }
 

@@ -24,6 +24,8 @@ pub enum Cause {
     WrongType { expected: &'static str, got: &'static str },
     #[error("wrong number of arguments: got {0}")]
     Arity(usize),
+    #[error("index out of range")]
+    OutOfRange,
     #[error("function is disabled")]
     Disabled,
     #[error("{0}")]

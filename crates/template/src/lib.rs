@@ -1,9 +1,11 @@
 //! Go templates with the functions of consul-template and sprig, over a [`Source`] of data.
 //!
 //! Rendering never blocks. It tells which queries it made, and the caller renders again when their answers change.
+//! A [`Dialect`] is the same language with other functions.
 
 mod budget;
 mod consul_query;
+mod dialect;
 pub mod env_file;
 mod error;
 mod functions;
@@ -20,6 +22,7 @@ use std::collections::BTreeSet;
 
 pub use budget::{MAX_TEMPLATE_BYTES, MAX_VALUE_BYTES};
 pub use consul_query::{ConsulQuery, ConsulTopic};
+pub use dialect::Dialect;
 pub use error::{Cause, Error};
 pub use source::{Answer, Instance, Query, Source, Variable};
 
@@ -59,7 +62,7 @@ impl Template {
     /// An empty delimiter stands for the usual one.
     pub fn parse(text: &str, left: &str, right: &str) -> Result<Self, Error> {
         let (left, right) = (if left.is_empty() { "{{" } else { left }, if right.is_empty() { "}}" } else { right });
-        let program = syntax::parse(text, left, right).map_err(|fault| fault.locate(text))?;
+        let program = syntax::parse(text, left, right, &functions::find).map_err(|fault| fault.locate(text))?;
         Ok(Self { text: text.to_owned(), program })
     }
 

@@ -5,8 +5,9 @@ use std::rc::Rc;
 
 use sha2::{Digest, Sha256};
 
-use crate::budget::{Budget, MAX_RUN_DEPTH, STEP_BYTES, check_size};
-use crate::error::{Cause, Fault, invalid};
+use crate::budget::{Budget, MAX_RUN_DEPTH, MAX_WORK_BYTES, STEP_BYTES, check_size};
+use crate::dialect::Callee;
+use crate::error::{Cause, Error, Fault, invalid};
 use crate::syntax::{Arm, Definition, Node, Operand, Pipeline, Term};
 use crate::value::{Map, Value};
 use crate::{Options, Outcome, Query, Rendering, Source, Template, members, print};
@@ -17,6 +18,8 @@ type Result<T> = std::result::Result<T, Fault>;
 pub struct Machine<'a> {
     template: &'a Template,
     pub source: &'a dyn Source,
+    /// Only in a dialect.
+    pub callee: Option<Callee<'a>>,
     pub options: Options<'a>,
     pub budget: Budget,
     pub queries: BTreeSet<Query>,
@@ -39,33 +42,44 @@ enum Flow {
 }
 
 pub fn render(template: &Template, source: &dyn Source, options: Options) -> Rendering {
-    let mut machine = Machine {
-        template,
-        source,
-        options,
-        budget: Budget::new(),
-        queries: BTreeSet::new(),
-        missing: BTreeSet::new(),
-        inputs: Sha256::new_with_prefix(&template.text),
-        scratch: Rc::default(),
-        patterns: BTreeMap::new(),
-        changed: Vec::new(),
-        slots: Vec::new(),
-        depth: 0,
-        out: Vec::new(),
-    };
-    let result = machine.enter(&template.program.main, &Value::Nil, 0);
-    machine.changed.iter().for_each(|map| drop(map.entries.take()));
-    let outcome = match result {
+    let mut machine = Machine::new(template, source, options, Budget::new(MAX_WORK_BYTES));
+    let outcome = match machine.run(&Value::Nil) {
         // A failure may be due to the empty value that stood in for an answer.
         _ if !machine.missing.is_empty() => Outcome::Waiting(machine.missing),
-        Ok(()) => Outcome::Done { content: machine.out, inputs: machine.inputs.finalize().into() },
-        Err(fault) => Outcome::Failed(fault.locate(&template.text)),
+        Ok(content) => Outcome::Done { content, inputs: machine.inputs.finalize().into() },
+        Err(error) => Outcome::Failed(error),
     };
     Rendering { queries: machine.queries, outcome }
 }
 
-impl Machine<'_> {
+impl<'a> Machine<'a> {
+    pub fn new(template: &'a Template, source: &'a dyn Source, options: Options<'a>, budget: Budget) -> Self {
+        Self {
+            template,
+            source,
+            callee: None,
+            options,
+            budget,
+            queries: BTreeSet::new(),
+            missing: BTreeSet::new(),
+            inputs: Sha256::new_with_prefix(&template.text),
+            scratch: Rc::default(),
+            patterns: BTreeMap::new(),
+            changed: Vec::new(),
+            slots: Vec::new(),
+            depth: 0,
+            out: Vec::new(),
+        }
+    }
+
+    /// Gives what the template prints.
+    pub fn run(&mut self, dot: &Value) -> std::result::Result<Vec<u8>, Error> {
+        let template = self.template;
+        let result = self.enter(&template.program.main, dot, 0);
+        self.changed.iter().for_each(|map| drop(map.entries.take()));
+        result.map(|()| std::mem::take(&mut self.out)).map_err(|fault| fault.locate(&template.text))
+    }
+
     /// Changes a map in place. `None` removes the key.
     pub fn set(&mut self, map: &Rc<Map>, key: &str, value: Option<Value>) {
         self.changed.push(map.clone());

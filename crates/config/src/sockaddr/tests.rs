@@ -25,7 +25,7 @@ fn check_each(before: &str, after: &str, cases: &[(&str, &str)]) {
     for (middle, expected) in cases {
         let template = format!("{{{{ {before}{middle}{after} }}}}");
         let rendered = render(&template, &addresses()).unwrap_or_else(|error| error.to_string());
-        assert_eq!(rendered.trim_start_matches("execution error: "), *expected, "{template}");
+        assert_eq!(rendered.trim_start_matches("error calling "), *expected, "{template}");
     }
 }
 
@@ -90,15 +90,23 @@ fn attributes_and_sums() {
 #[test]
 fn mistakes_are_named() {
     let cases = [
-        ("GetPrivateIp", "there is no function \"GetPrivateIp\"; did you mean \"GetPrivateIP\"?"),
-        ("GetInterfaceIP", "wrong number of arguments: GetInterfaceIP expects 1, got 0"),
+        ("GetPrivateIp", "function \"GetPrivateIp\" not defined; did you mean GetPrivateIP?"),
+        ("nomadVar `a`", "function \"nomadVar\" not defined"),
+        ("GetInterfaceIP", "GetInterfaceIP: wrong number of arguments: expected 1, got 0"),
         ("GetInterfaceIP `(`", "GetInterfaceIP: \"(\" is not a regular expression"),
         ("GetAllInterfaces | attr `adress`", "attr: there is no attribute \"adress\"; did you mean \"address\"?"),
         ("GetAllInterfaces | include `rfc` `1`", "include: \"1\" is not a known RFC"),
         ("GetPrivateIP | limit 1", "limit: the last argument must be a list of interfaces"),
-        ("define `x` }}{{ end", "an address template cannot define other templates"),
     ];
     check_each("", "", &cases);
+}
+
+#[test]
+fn what_depends_on_the_machine_is_no_mistake() {
+    let template = "{{ (index GetAllInterfaces 2).Name }}";
+    assert_eq!(render(template, &addresses()).unwrap(), "eth0");
+    assert!(check(template).is_ok() && render(template, &[]).is_err());
+    assert!(check("{{ index 1 2 }}").is_err());
 }
 
 #[test]
@@ -108,8 +116,13 @@ fn text_and_work_are_bounded() {
         ("printf `%s:%d` GetPrivateIP 4647", "172.16.0.9:4647"),
         ("printf `%60000d` 1", too_long),
         ("range 4000 }}long{{ end", too_long),
-        ("$a := `a` }}{{ range 60 }}{{ $a = print $a $a }}{{ end", too_long),
-        ("range 4000 }}{{ $a := GetPublicIP }}{{ end", "the template passes the limit of 1024 calls"),
+        (
+            "$a := `a` }}{{ range 60 }}{{ $a = print $a $a }}{{ end",
+            "print: over the limit of 16777216 bytes in a value or the output",
+        ),
+        ("range 1000000000 }}{{ end", "over the limit of 67108864 bytes of work in one rendering"),
+        ("block `x` . }}{{ template `x` }}{{ end", "over the limit of 200 levels of templates and blocks"),
+        ("range 4000 }}{{ $a := GetPublicIP }}{{ end", "GetPublicIP: the template passes the limit of 1024 calls"),
     ];
     check_each("", "", &cases);
 }

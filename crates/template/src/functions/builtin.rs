@@ -7,7 +7,7 @@ use crate::error::{Cause, Result, invalid};
 use crate::print::{self, printf::printf};
 use crate::value::Value;
 
-pub const ALL: &[Function] = &[
+pub const OF_GO: &[Function] = &[
     // The arguments before the last have been found not to decide.
     picks("and or", 1..=MANY, |c| Ok(c.arg(c.args.len() - 1).clone())),
     picks("not", 1..=1, |c| Ok((!c.arg(0).is_true()).into())),
@@ -28,6 +28,9 @@ pub const ALL: &[Function] = &[
     computes("html", 0..=MANY, |c| Ok(escaped(c.args, html))),
     computes("js", 0..=MANY, |c| Ok(escaped(c.args, javascript))),
     computes("urlquery", 0..=MANY, |c| Ok(sprint(c.args).into_iter().map(query).collect::<String>().into())),
+];
+
+pub const ALL: &[Function] = &[
     picks("scratch", 0..=0, |_| Ok(Value::Scratch)),
     computes("executeTemplate", 1..=2, |c| c.machine.capture(c.text(0)?, c.arg(1))),
     picks("plugin writeToFile", 0..=MANY, |_| Err(Cause::Disabled)),
@@ -68,7 +71,7 @@ fn index(owner: &Value, key: &Value) -> Result<Value> {
         Value::Text(_) | Value::Bytes(_) => owner.bytes()?.get(position()?).map(|&byte| i64::from(byte).into()),
         _ => return Err(owner.is_not("string, slice or map")),
     };
-    found.ok_or_else(|| invalid("index out of range"))
+    found.ok_or(Cause::OutOfRange)
 }
 
 pub fn slice(call: &mut Call) -> Result<Value> {
@@ -78,7 +81,7 @@ pub fn slice(call: &mut Call) -> Result<Value> {
         Value::List(items) => items.get(range).map(|items| Value::List(items.into())),
         other => other.bytes()?.get(range).map(|bytes| bytes.to_vec().into()),
     };
-    part.ok_or_else(|| invalid("index out of range"))
+    part.ok_or(Cause::OutOfRange)
 }
 
 fn incompatible(left: &Value, right: &Value) -> Cause {

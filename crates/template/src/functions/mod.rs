@@ -18,7 +18,7 @@ use std::sync::LazyLock;
 
 use sha2::Digest;
 
-use crate::error::{Cause, Result};
+use crate::error::{Cause, Result, invalid};
 use crate::print;
 use crate::run::Machine;
 use crate::value::{Map, Value};
@@ -60,6 +60,7 @@ const fn reads(names: &'static str, arity: RangeInclusive<usize>, body: Body) ->
 
 pub static BY_NAME: LazyLock<BTreeMap<&str, &Function>> = LazyLock::new(|| {
     let tables = [
+        builtin::OF_GO,
         builtin::ALL,
         consul::ALL,
         data::ALL,
@@ -71,10 +72,32 @@ pub static BY_NAME: LazyLock<BTreeMap<&str, &Function>> = LazyLock::new(|| {
         strings::ALL,
         time::ALL,
     ];
-    tables.into_iter().flatten().flat_map(|found| found.names.split(' ').map(move |name| (name, found))).collect()
+    tables.into_iter().flat_map(named).collect()
 });
 
-pub fn find(name: &str) -> Result<(&'static str, &'static Function)> {
+/// Stands for every function of a dialect.
+const FOREIGN: &Function = &computes("", 0..=MANY, |c| {
+    let args: Vec<_> = c.args.iter().map(print::json::tree).collect();
+    let result = c.machine.callee.ok_or(Cause::Disabled)?(c.name, &args);
+    Ok(print::json::value(&result.map_err(invalid)?, true))
+});
+
+/// A function, with the one of its names by which it is called.
+pub type Named = (&'static str, &'static Function);
+
+fn named(table: &'static [Function]) -> impl Iterator<Item = Named> {
+    table.iter().flat_map(|found| found.names.split(' ').map(move |name| (name, found)))
+}
+
+pub fn find_in_dialect(own: &[&'static str], name: &str) -> Result<Named> {
+    let all = || own.iter().map(|&known| (known, FOREIGN)).chain(named(builtin::OF_GO));
+    all().find(|(known, _)| *known == name).ok_or_else(|| {
+        let nearest = text::nearest(name, all().map(|(known, _)| known));
+        Cause::UnknownFunction { name: name.to_owned(), nearest }
+    })
+}
+
+pub fn find(name: &str) -> Result<Named> {
     let known = |name: &str| BY_NAME.get_key_value(name).map(|(name, function)| (*name, *function));
     known(name).ok_or_else(|| {
         let of_sprig = known(&format!("sprig_{name}")).map(|(name, _)| name);
@@ -144,7 +167,7 @@ impl<'a> Call<'a, '_> {
     }
 
     fn count(&self, index: usize) -> Result<usize> {
-        self.int(index)?.try_into().map_err(|_| crate::error::invalid("the count is negative"))
+        self.int(index)?.try_into().map_err(|_| invalid("the count is negative"))
     }
 
     fn list(&self, index: usize) -> Result<&'a [Value]> {

@@ -2,7 +2,6 @@
 
 use super::blocks::{Result, SPACE, mistake};
 use super::{Command, Operand, Parser, Pipeline, Term, literal};
-use crate::functions;
 
 fn starts_name(text: &str) -> bool {
     text.starts_with(|c: char| c.is_alphabetic() || c == '_')
@@ -123,7 +122,7 @@ impl<'a> Parser<'a> {
             _ if starts_name(self.rest) => match self.word() {
                 "nil" => Ok(Term::Nil),
                 word @ ("true" | "false") => Ok(Term::Bool(word == "true")),
-                word => functions::find(word).map(|(name, found)| Term::Function(name, found)).map_err(|e| e.at(at)),
+                word => (self.find)(word).map(|(name, found)| Term::Function(name, found)).map_err(|e| e.at(at)),
             },
             _ => Err(self.unexpected()),
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Arm, Definition, Node, Parser, Program, Scope};
+use super::{Arm, Definition, Find, Node, Parser, Program, Scope};
 use crate::budget::{MAX_TEMPLATE_BYTES, check_nesting};
 use crate::error::{Cause, Fault};
 
@@ -19,11 +19,12 @@ enum Stop {
     Else,
 }
 
-pub fn parse(text: &str, left: &str, right: &str) -> Result<Program> {
+pub fn parse(text: &str, left: &str, right: &str, find: Find) -> Result<Program> {
     if text.len() > MAX_TEMPLATE_BYTES {
         return Err(Cause::Limit(MAX_TEMPLATE_BYTES, "bytes in a template").at(0));
     }
-    let mut parser = Parser { text, rest: text, left, right, depth: 0, scope: Scope::new(), named: BTreeMap::new() };
+    let mut parser =
+        Parser { text, rest: text, left, right, find, depth: 0, scope: Scope::new(), named: BTreeMap::new() };
     match parser.nodes()? {
         (body, Stop::Text, _) => {
             Ok(Program { main: Definition { body, slots: parser.scope.slots }, named: parser.named })

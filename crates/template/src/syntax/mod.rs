@@ -7,7 +7,8 @@ pub mod literal;
 use std::collections::BTreeMap;
 
 pub use self::blocks::parse;
-use crate::functions::Function;
+use crate::error::Cause;
+use crate::functions::{Function, Named};
 
 #[derive(Debug)]
 pub struct Program {
@@ -89,11 +90,15 @@ pub enum Term {
     Group(Box<Pipeline>),
 }
 
+/// Looks up a function by its name.
+type Find<'a> = &'a dyn Fn(&str) -> Result<Named, Cause>;
+
 struct Parser<'a> {
     text: &'a str,
     rest: &'a str,
     left: &'a str,
     right: &'a str,
+    find: Find<'a>,
     depth: usize,
     scope: Scope<'a>,
     named: BTreeMap<String, Definition>,

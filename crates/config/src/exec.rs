@@ -11,7 +11,7 @@ const CHROOT_ENV: [&str; 9] =
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Exec {
-    /// From the host's paths to the task's.
+    /// From the host's paths to the task's. Those that the host lacks are left out.
     pub chroot_env: BTreeMap<PathBuf, PathBuf>,
     /// `default_pid_mode = "host"`.
     pub host_pids: bool,

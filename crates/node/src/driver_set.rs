@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use drivers::{Docker, Driver, Exec, ExecSettings, Fingerprint, RawExec, RawExecSettings};
+use drivers::{Docker, Driver, Exec, Fingerprint, RawExec};
+
+const FORBIDDEN: &str = "disabled by the client option driver.allowlist or driver.denylist";
 
 pub struct DriverSet {
     drivers: Vec<Arc<dyn Driver>>,
@@ -12,9 +14,8 @@ pub struct DriverSet {
 
 impl DriverSet {
     pub fn new(settings: &config::Drivers, node: model::NodeId) -> Self {
-        let config::RawExec { enabled, denied_host_uids, denied_host_gids, denied_envvars } = settings.raw_exec.clone();
-        let raw_exec = RawExec::new(RawExecSettings { enabled, denied_host_uids, denied_host_gids, denied_envvars });
-        let (exec, docker) = (exec(settings.exec.clone()), Docker::new(settings.docker.clone(), node.to_string()));
+        let (raw_exec, exec) = (RawExec::new(settings.raw_exec.clone()), Exec::new(settings.exec.clone()));
+        let docker = Docker::new(settings.docker.clone(), node.to_string());
         Self { drivers: vec![Arc::new(raw_exec), Arc::new(exec), Arc::new(docker)], settings: settings.clone() }
     }
 
@@ -70,10 +71,3 @@ impl DriverSet {
         all
     }
 }
-
-fn exec(settings: config::Exec) -> Exec {
-    let config::Exec { chroot_env, host_pids, host_ipc, allow_caps, denied_host_uids, denied_host_gids } = settings;
-    Exec::new(ExecSettings { chroot_env, host_pids, host_ipc, allow_caps, denied_host_uids, denied_host_gids })
-}
-
-const FORBIDDEN: &str = "disabled by the client option driver.allowlist or driver.denylist";

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use serde_json::{Map, Value};
 
 use crate::DriverError;
-use crate::raw_exec::config::{string, strings};
+use crate::values::{string, strings};
 
 type Result<T> = std::result::Result<T, DriverError>;
 

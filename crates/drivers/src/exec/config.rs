@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::capabilities;
 use crate::DriverError;
-use crate::raw_exec::config::{read_block, string, strings, unknown_key, work_dir};
+use crate::values::{read_block, string, strings, unknown_key, work_dir};
 
 const KEYS: [&str; 7] = ["command", "args", "work_dir", "pid_mode", "ipc_mode", "cap_add", "cap_drop"];
 

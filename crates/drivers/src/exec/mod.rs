@@ -5,9 +5,7 @@ mod config;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
-use std::ops::RangeInclusive;
-use std::path::{self, Path, PathBuf};
+use std::path::{self, Path};
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
@@ -25,26 +23,13 @@ const NAME: &str = "exec";
 const DEFAULT_USER: &str = "nobody";
 const RESOLVER_FILE: &str = "/etc/resolv.conf";
 
-/// The agent's `plugin "exec"` block, and the client's `chroot_env`.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct ExecSettings {
-    /// From the host's paths to the task's. Those that the host lacks are left out.
-    pub chroot_env: BTreeMap<PathBuf, PathBuf>,
-    pub host_pids: bool,
-    pub host_ipc: bool,
-    /// `None` for Nomad's default set.
-    pub allow_caps: Option<Vec<String>>,
-    pub denied_host_uids: Vec<RangeInclusive<u32>>,
-    pub denied_host_gids: Vec<RangeInclusive<u32>>,
-}
-
 #[derive(Clone, Debug)]
 pub struct Exec {
-    settings: Arc<ExecSettings>,
+    settings: Arc<::config::Exec>,
 }
 
 impl Exec {
-    pub fn new(settings: ExecSettings) -> Self {
+    pub fn new(settings: ::config::Exec) -> Self {
         Self { settings: Arc::new(settings) }
     }
 

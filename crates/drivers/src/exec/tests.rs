@@ -1,11 +1,12 @@
 //! What `exec` asks of a supervisor. To see it carried out needs root, and is left to the end-to-end cases.
 
+use ::config::Exec as Settings;
 use serde_json::{Value, json};
 
 use super::*;
 use crate::Resources;
 
-fn plan(settings: ExecSettings, config: Value) -> Result<Spec, DriverError> {
+fn plan(settings: Settings, config: Value) -> Result<Spec, DriverError> {
     Exec::new(settings).plan(TaskSpec {
         alloc_dir: "/a".into(),
         task_dir: "/a/web".into(),
@@ -18,7 +19,7 @@ fn plan(settings: ExecSettings, config: Value) -> Result<Spec, DriverError> {
 #[test]
 fn a_task_is_isolated_as_its_config_and_the_plugin_say() {
     let chroot_env = [("/usr".into(), "opt".into()), ("/no/such".into(), "/x".into())].into();
-    let settings = ExecSettings { chroot_env, host_pids: true, host_ipc: true, ..ExecSettings::default() };
+    let settings = Settings { chroot_env, host_pids: true, host_ipc: true, ..Settings::default() };
     let spec = plan(settings, json!({"command": "app", "pid_mode": "private", "cap_add": ["kill"]})).unwrap();
     let expected = Isolation {
         root: "/a/web".into(),
@@ -49,6 +50,6 @@ fn a_mistake_names_its_key() {
             r#""cap_add" asks for what the plugin's allow_caps does not allow: net_raw"#,
         ),
     ] {
-        assert_eq!(plan(ExecSettings::default(), config).unwrap_err().to_string(), format!("config key {message}"));
+        assert_eq!(plan(Settings::default(), config).unwrap_err().to_string(), format!("config key {message}"));
     }
 }

@@ -1,9 +1,8 @@
 //! The `raw_exec` driver: a process on the host, with no isolation.
 
 mod command;
-pub(crate) mod config;
+mod config;
 
-use std::ops::RangeInclusive;
 use std::path::{self, Path};
 use std::sync::Arc;
 
@@ -17,23 +16,13 @@ use crate::{Driver, DriverError, Fingerprint, Task, TaskSpec, supervised, user};
 
 const NAME: &str = "raw_exec";
 
-/// The agent's `plugin "raw_exec"` block.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct RawExecSettings {
-    pub enabled: bool,
-    pub denied_host_uids: Vec<RangeInclusive<u32>>,
-    pub denied_host_gids: Vec<RangeInclusive<u32>>,
-    /// Names of variables that no task gets; `*` stands for any text.
-    pub denied_envvars: Vec<String>,
-}
-
 #[derive(Clone, Debug)]
 pub struct RawExec {
-    settings: Arc<RawExecSettings>,
+    settings: Arc<::config::RawExec>,
 }
 
 impl RawExec {
-    pub fn new(settings: RawExecSettings) -> Self {
+    pub fn new(settings: ::config::RawExec) -> Self {
         Self { settings: Arc::new(settings) }
     }
 
@@ -114,7 +103,8 @@ mod tests {
     #[test]
     fn a_denied_id_is_named_even_for_a_supplementary_group() {
         let denied = vec![0..=0, 10..=15];
-        let settings = RawExecSettings { denied_host_uids: denied.clone(), denied_host_gids: denied, ..<_>::default() };
+        let settings =
+            ::config::RawExec { denied_host_uids: denied.clone(), denied_host_gids: denied, ..<_>::default() };
         let driver = RawExec::new(settings);
         let check = |uid, gid, group| driver.check_ids(&Credentials { uid, gid, groups: vec![group] });
         assert_eq!(check(9, 16, 1), Ok(()));

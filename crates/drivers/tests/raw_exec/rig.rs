@@ -25,7 +25,7 @@ pub struct Rig {
 
 /// A new one each time, as after a restart of the agent.
 pub fn driver() -> RawExec {
-    RawExec::new(RawExecSettings { enabled: true, denied_envvars: vec!["AGENT_*".into()], ..Default::default() })
+    RawExec::new(config::RawExec { enabled: true, denied_envvars: vec!["AGENT_*".into()], ..Default::default() })
 }
 
 impl Rig {

@@ -110,7 +110,7 @@ async fn a_failed_start_names_its_cause() {
 
 #[tokio::test]
 async fn a_disabled_driver_is_undetected_and_starts_nothing() {
-    let disabled = RawExec::new(RawExecSettings::default());
+    let disabled = RawExec::new(config::RawExec::default());
     assert_eq!(disabled.fingerprint().await, Fingerprint { description: "disabled".into(), ..Fingerprint::default() });
     assert_eq!(disabled.start(&Rig::shell("true").spec).await.err(), Some(DriverError::Disabled("raw_exec")));
     assert_eq!(driver().fingerprint().await.attributes["driver.raw_exec"], "1");

@@ -3,6 +3,7 @@
 use std::error::Error;
 
 use reqwest::Response;
+use serde::{Deserialize, Deserializer};
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum BodyError {
@@ -32,6 +33,11 @@ pub(crate) async fn read_on(response: &mut Response, bytes: &mut Vec<u8>, max_by
     }
     bytes.extend_from_slice(&chunk);
     Ok(true)
+}
+
+/// Go writes an empty list or map as `null`.
+pub(crate) fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(from: D) -> Result<T, D::Error> {
+    Option::deserialize(from).map(Option::unwrap_or_default)
 }
 
 #[cfg(test)]

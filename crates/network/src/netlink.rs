@@ -7,7 +7,10 @@ use std::net::IpAddr;
 use std::os::fd::{AsRawFd, OwnedFd};
 
 use nix::libc;
-use nix::sys::socket::{AddressFamily, MsgFlags, SockFlag, SockProtocol, SockType, recv, send, socket};
+use nix::sys::socket::{
+    AddressFamily, MsgFlags, NetlinkAddr, SockFlag, SockProtocol, SockType, bind, recv, send, socket,
+};
+use tokio::net::UnixDatagram;
 
 pub use self::change::{Body, CREATE, Channel, allow, family, octets};
 
@@ -26,8 +29,15 @@ pub struct Message<'a> {
     pub body: &'a [u8],
 }
 
-pub fn open(protocol: SockProtocol, flags: SockFlag) -> io::Result<OwnedFd> {
+fn open(protocol: SockProtocol, flags: SockFlag) -> io::Result<OwnedFd> {
     Ok(socket(AddressFamily::Netlink, SockType::Raw, flags | SockFlag::SOCK_CLOEXEC, protocol)?)
+}
+
+/// Hears the notices of these multicast groups. Use only `recv`, which is the same for every datagram socket.
+pub fn subscribe(protocol: SockProtocol, groups: i32) -> io::Result<UnixDatagram> {
+    let socket = open(protocol, SockFlag::SOCK_NONBLOCK)?;
+    bind(socket.as_raw_fd(), &NetlinkAddr::new(0, groups.cast_unsigned()))?;
+    UnixDatagram::from_std(socket.into())
 }
 
 /// Reads a whole table, and keeps the entries that `parse` accepts.
@@ -38,9 +48,7 @@ pub fn dump<T>(
     parse: impl Fn(&[u8]) -> Option<T>,
 ) -> io::Result<Vec<T>> {
     let socket = open(protocol, SockFlag::empty())?;
-    let length = (HEADER_BYTES + query.len()) as u32;
-    let flags = (libc::NLM_F_REQUEST | libc::NLM_F_DUMP) as u16;
-    let request = [&length.to_ne_bytes()[..], &kind.to_ne_bytes(), &flags.to_ne_bytes(), &[0; 8], query].concat();
+    let request = Body::new(query).message(kind, libc::NLM_F_DUMP);
     for _ in 0..MAX_DUMP_ATTEMPTS {
         send(socket.as_raw_fd(), &request, MsgFlags::empty())?;
         if let Some(entries) = receive(&socket, &parse)? {

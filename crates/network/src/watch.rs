@@ -1,11 +1,10 @@
 //! Keeps a [`Host`] current. A notice from the kernel only says "look again", so a lost one does no harm.
 
 use std::io;
-use std::os::fd::AsRawFd;
 use std::time::Duration;
 
 use nix::libc;
-use nix::sys::socket::{NetlinkAddr, SockFlag, SockProtocol, bind};
+use nix::sys::socket::SockProtocol;
 use tokio::net::UnixDatagram;
 use tokio::sync::watch::{Receiver, Sender, channel};
 use tokio::time::{sleep, timeout};
@@ -28,10 +27,7 @@ const GROUPS: i32 = libc::RTMGRP_LINK
 /// The value changes only when the host differs. The watch ends with its last receiver. Call it on a runtime.
 pub fn watch() -> io::Result<Receiver<Host>> {
     // Subscribed before the first reading, so that no change falls in between.
-    let socket = netlink::open(SockProtocol::NetlinkRoute, SockFlag::SOCK_NONBLOCK)?;
-    bind(socket.as_raw_fd(), &NetlinkAddr::new(0, GROUPS.cast_unsigned()))?;
-    // Only `recv` is used, which is the same for every kind of datagram socket.
-    let notices = UnixDatagram::from_std(socket.into())?;
+    let notices = netlink::subscribe(SockProtocol::NetlinkRoute, GROUPS)?;
     let (sender, receiver) = channel(Host::read()?);
     tokio::spawn(async move {
         tokio::select! {

@@ -85,6 +85,14 @@ impl Context {
         Surroundings { node, region: &self.region, host: &self.host_env, alloc_dir, network }
     }
 
+    /// Waits until the servers have accepted the node. What it gives changes at each later reunion with them.
+    pub async fn registered(&self) -> watch::Receiver<u64> {
+        let mut reunions = self.reunions.subscribe();
+        // The sender is part of `self`, so this cannot fail.
+        _ = reunions.wait_for(|count| *count > 0).await;
+        reunions
+    }
+
     /// Runs `work` until the agent exits.
     pub fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
         self.tracker.spawn(self.exiting.clone().run_until_cancelled_owned(work));

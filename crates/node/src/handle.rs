@@ -56,7 +56,7 @@ impl Node {
 
     /// Returns once the servers have accepted the node.
     pub async fn registered(&self) {
-        let _ = self.context.reunions.subscribe().wait_for(|count| *count > 0).await;
+        self.context.registered().await;
     }
 
     /// Takes new settings, but for the folders and the drivers'.

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::probe::authority;
+use crate::response::or_default;
 
 /// The key of a service's meta that says which agent put it there. Nomad, and other agents, make IDs of the same form.
 pub(super) const OWNER_KEY: &str = "berth-node";
@@ -68,10 +69,6 @@ pub(super) struct CheckRegistration {
     pub is_told: bool,
     pub status: ServiceHealth,
     pub output: String,
-}
-
-fn or_default<'de, D: serde::Deserializer<'de>, T: Deserialize<'de> + Default>(from: D) -> Result<T, D::Error> {
-    Option::deserialize(from).map(Option::unwrap_or_default)
 }
 
 impl Registration {

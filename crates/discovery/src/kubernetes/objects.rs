@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use model::Labels;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
+
+use crate::response::or_default;
 
 pub const SERVICE_LABEL: &str = "kubernetes.io/service-name";
 pub const MANAGER_LABEL: &str = "endpointslice.kubernetes.io/managed-by";
@@ -83,9 +85,9 @@ pub struct ServicePort {
 pub struct Slice {
     pub metadata: Meta,
     pub address_type: String,
-    #[serde(deserialize_with = "or_null")]
+    #[serde(deserialize_with = "or_default")]
     pub ports: Vec<SlicePort>,
-    #[serde(deserialize_with = "or_null")]
+    #[serde(deserialize_with = "or_default")]
     pub endpoints: Vec<Endpoint>,
 }
 
@@ -118,7 +120,7 @@ pub struct Conditions {
 #[serde(bound = "T: DeserializeOwned")]
 pub struct Page<T> {
     pub metadata: Meta,
-    #[serde(deserialize_with = "or_null")]
+    #[serde(deserialize_with = "or_default")]
     pub items: Vec<T>,
 }
 
@@ -158,9 +160,4 @@ impl Object for Slice {
     fn meta(&self) -> &Meta {
         &self.metadata
     }
-}
-
-/// Go writes an empty list as `null`.
-fn or_null<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<Vec<T>, D::Error> {
-    Option::deserialize(from).map(Option::unwrap_or_default)
 }

@@ -1,10 +1,9 @@
 //! Hears from the kernel that links or firewall rules have changed. A notice only says "look again".
 
 use std::io;
-use std::os::fd::AsRawFd;
 
 use nix::libc;
-use nix::sys::socket::{NetlinkAddr, SockFlag, SockProtocol, bind};
+use nix::sys::socket::SockProtocol;
 use tokio::net::UnixDatagram;
 
 use super::nftables::table_of;
@@ -19,17 +18,11 @@ pub struct Notices {
 
 impl Notices {
     pub fn subscribe(table: String) -> io::Result<Self> {
-        let listen = |protocol, groups: i32| {
-            let socket = netlink::open(protocol, SockFlag::SOCK_NONBLOCK)?;
-            bind(socket.as_raw_fd(), &NetlinkAddr::new(0, groups.cast_unsigned()))?;
-            // Only `recv` is used, which is the same for every kind of datagram socket.
-            UnixDatagram::from_std(socket.into())
-        };
         let link_groups = libc::RTMGRP_LINK | libc::RTMGRP_IPV4_IFADDR | libc::RTMGRP_IPV6_IFADDR;
         Ok(Self {
             table,
-            links: listen(SockProtocol::NetlinkRoute, link_groups)?,
-            rules: listen(SockProtocol::NetlinkNetFilter, 1 << (libc::NFNLGRP_NFTABLES - 1))?,
+            links: netlink::subscribe(SockProtocol::NetlinkRoute, link_groups)?,
+            rules: netlink::subscribe(SockProtocol::NetlinkNetFilter, 1 << (libc::NFNLGRP_NFTABLES - 1))?,
             buffer: vec![0; netlink::BUFFER_BYTES],
         })
     }

@@ -10,8 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{Held, Wallet};
 use crate::context::blocking;
 use crate::error::{FileError, cannot};
-use crate::folders::{Access, Confined};
-use crate::runner::owner;
+use crate::folders::{Access, Confined, owner};
 
 const RECORD: &str = "private/credentials.json";
 const FORMAT_VERSION: u32 = 1;

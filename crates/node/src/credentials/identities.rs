@@ -47,8 +47,7 @@ async fn sign(wallet: &Wallet, name: &str) -> SignedIdentity {
     let (context, mut trouble) = (&wallet.context, Trouble::default());
     let (alloc, task, name) = (wallet.alloc.id, wallet.task.clone(), name.to_owned());
     let request = SignIdentity { from: context.credentials, alloc, task, name };
-    let mut reunions = context.reunions.subscribe();
-    let _ = reunions.wait_for(|count| *count > 0).await;
+    let mut reunions = context.registered().await;
     loop {
         let error = tokio::select! {
             reply = call(context, &request, TIMEOUT) => match reply {

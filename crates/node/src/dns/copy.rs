@@ -51,8 +51,7 @@ pub async fn start(context: &Arc<Context>) {
 }
 
 async fn follow(context: Arc<Context>, replica: Arc<Replica>) {
-    let mut reunions = context.reunions.subscribe();
-    let _ = reunions.wait_for(|count| *count > 0).await;
+    let mut reunions = context.registered().await;
     let (mut position, mut draft, mut backoff) = (*replica.position.lock(), None, Backoff::default());
     loop {
         let watch = WatchDirectory { from: context.credentials, position, wait: WAIT };

@@ -6,7 +6,6 @@ mod tests;
 
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read};
-use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -14,6 +13,7 @@ use std::time::Duration;
 
 use self::resolve::resolve;
 use crate::context::blocking;
+use crate::folders::pinned;
 use crate::logs::{LogFrame, LogOrigin};
 
 const MAX_ENTRIES: usize = 100_000;
@@ -98,7 +98,7 @@ impl AllocPath {
     pub async fn list(self) -> Result<Vec<FileEntry>, crate::Error> {
         self.visit(|found| {
             let mut entries = Vec::new();
-            for entry in fs::read_dir(format!("/proc/self/fd/{}", found.handle.as_raw_fd()))?.take(MAX_ENTRIES + 1) {
+            for entry in fs::read_dir(pinned(&found.handle))?.take(MAX_ENTRIES + 1) {
                 let entry = entry?;
                 let name = entry.file_name().to_string_lossy().into_owned();
                 // One that has gone since is left out.

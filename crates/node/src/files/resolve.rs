@@ -3,7 +3,6 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
-use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path};
 
@@ -11,13 +10,12 @@ use nix::fcntl::{OFlag, openat, readlinkat};
 use nix::sys::stat::Mode;
 
 use super::PathError;
-use crate::folders::SHARED;
+use crate::folders::{SECRET_FOLDERS, SHARED, pinned};
 
 /// As in Linux.
 const MAX_LINKS: usize = 40;
 /// Each level holds a descriptor.
 const MAX_DEPTH: usize = 256;
-const SECRET_FOLDERS: [&str; 2] = ["secrets", "private"];
 
 pub struct Found {
     pub name: String,
@@ -32,7 +30,7 @@ impl Found {
         if !metadata.is_file() || metadata.nlink() > 1 {
             return Err(PathError::NotPlain);
         }
-        Ok(File::open(format!("/proc/self/fd/{}", self.handle.as_raw_fd()))?)
+        Ok(File::open(pinned(&self.handle))?)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Keeps a task's `secrets` and `private` folders in memory, where the agent may mount.
 
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::{fs, io};
 
@@ -9,10 +9,9 @@ use nix::mount::{MntFlags, MsFlags, mount, umount2};
 use nix::sys::stat::fstat;
 use nix::unistd::Uid;
 
-use super::{enter, open_dir};
+use super::{SECRET_FOLDERS, enter, open_dir, pinned};
 use crate::error::{FileError, cannot};
 
-const FOLDERS: [&str; 2] = ["secrets", "private"];
 const DEFAULT_MEGABYTES: u64 = 1;
 
 /// Repeatable. A mount outlives the agent, and is made again after a reboot.
@@ -20,7 +19,7 @@ pub fn mount_secrets(alloc_dir: &Path, task: &str, megabytes: u64) -> Result<(),
     if !Uid::effective().is_root() {
         return Ok(());
     }
-    FOLDERS.into_iter().zip([megabytes, DEFAULT_MEGABYTES]).try_for_each(|(name, megabytes)| {
+    SECRET_FOLDERS.into_iter().zip([megabytes, DEFAULT_MEGABYTES]).try_for_each(|(name, megabytes)| {
         let mounted = open_dir(alloc_dir, &[task]).and_then(|dir| Ok(cover(&dir, name, megabytes)?));
         mounted.map_err(cannot("mount a tmpfs on", alloc_dir.join(task).join(name)))
     })
@@ -47,15 +46,10 @@ fn cover(task_dir: &OwnedFd, name: &str, megabytes: u64) -> nix::Result<()> {
 /// What stays mounted is reported when the folder is removed.
 pub(super) fn unmount_secrets(alloc_dir: &Path, top: &OwnedFd) -> io::Result<()> {
     for task_dir in fs::read_dir(alloc_dir)?.flatten().filter_map(|entry| enter(top, &entry.file_name()).ok()) {
-        for name in FOLDERS {
+        for name in SECRET_FOLDERS {
             let path = format!("{}/{name}", pinned(&task_dir));
             let _ = umount2(path.as_str(), MntFlags::MNT_DETACH | MntFlags::UMOUNT_NOFOLLOW);
         }
     }
     Ok(())
-}
-
-/// A name for an open folder, which no task can point elsewhere.
-pub(super) fn pinned(dir: &OwnedFd) -> String {
-    format!("/proc/self/fd/{}", dir.as_raw_fd())
 }

@@ -5,6 +5,7 @@
 mod confined;
 mod install;
 mod memory;
+mod owner;
 mod pack;
 mod remove;
 mod socket;
@@ -14,7 +15,7 @@ mod tests;
 use std::ffi::OsStr;
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Component, Path, PathBuf};
 use std::sync::LazyLock;
@@ -27,6 +28,7 @@ use nix::unistd::{Gid, Uid, UnlinkatFlags, User, fchown, unlinkat};
 pub use self::confined::{Access, Confined};
 pub use self::install::Destination;
 pub use self::memory::mount_secrets;
+pub use self::owner::owner;
 pub use self::pack::{pack, unpack};
 pub use self::remove::remove;
 pub use self::socket::bind;
@@ -34,6 +36,9 @@ use crate::error::{FileError, cannot};
 
 /// The folder that an allocation's tasks share.
 pub const SHARED: &str = "alloc";
+
+/// The folders of a task that are kept in memory, and from operators' sight.
+pub const SECRET_FOLDERS: [&str; 2] = ["secrets", "private"];
 
 const OPEN_TO_ALL: u32 = 0o777;
 
@@ -101,6 +106,11 @@ fn make(parent: &OwnedFd, name: &OsStr, mode: u32) -> nix::Result<OwnedFd> {
 
 fn enter(parent: &OwnedFd, name: &OsStr) -> nix::Result<OwnedFd> {
     openat(parent, name, OFlag::O_RDONLY | OFlag::O_DIRECTORY | NO_LINKS, Mode::empty())
+}
+
+/// A name for an open file or folder, which no task can point elsewhere.
+pub fn pinned(file: &impl AsRawFd) -> String {
+    format!("/proc/self/fd/{}", file.as_raw_fd())
 }
 
 /// Opens a folder below an allocation's own.

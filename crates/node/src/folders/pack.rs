@@ -12,8 +12,7 @@ use nix::sys::stat::Mode;
 use nix::unistd::Uid;
 use tar::{Builder, EntryType, Header};
 
-use super::memory::pinned;
-use super::{NO_LINKS, enter, open_dir, sticky};
+use super::{NO_LINKS, enter, open_dir, pinned, sticky};
 
 const MAX_DEPTH: usize = 256;
 

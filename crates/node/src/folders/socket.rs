@@ -10,8 +10,7 @@ use nix::fcntl::{OFlag, openat, renameat};
 use nix::sys::stat::Mode;
 use nix::unistd::{UnlinkatFlags, unlinkat};
 
-use super::memory::pinned;
-use super::{NO_LINKS, open_dir};
+use super::{NO_LINKS, open_dir, pinned};
 
 /// Anybody may connect. It is bound through the open folder, since a socket's own path may have only 107 bytes.
 pub fn bind(alloc_dir: &Path, folders: &[&str], name: &str) -> io::Result<UnixListener> {

@@ -27,7 +27,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinSet;
 
 use self::admit::{Gate, Preparation};
-pub use self::artifacts::{MAX_FETCHES_AT_ONCE, owner};
+pub use self::artifacts::MAX_FETCHES_AT_ONCE;
 use self::catalog::Catalog;
 pub use self::catalog::Offer;
 pub use self::checks::{CheckReport, CheckStatus};

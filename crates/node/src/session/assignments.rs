@@ -14,8 +14,7 @@ const WAIT: Duration = Duration::from_mins(5);
 const TIMEOUT: Duration = WAIT.saturating_add(Duration::from_secs(30));
 
 pub async fn follow(context: Arc<Context>) {
-    let mut reunions = context.reunions.subscribe();
-    let _ = reunions.wait_for(|count| *count > 0).await;
+    let mut reunions = context.registered().await;
     let mut backoff = Backoff::default();
     let mut after = 0;
     loop {

@@ -98,8 +98,7 @@ impl Outbox {
 
 pub async fn deliver(context: Arc<Context>) {
     let outbox = &context.outbox;
-    let mut reunions = context.reunions.subscribe();
-    let _ = reunions.wait_for(|count| *count > 0).await;
+    let mut reunions = context.registered().await;
     let (mut backoff, mut limit) = (Backoff::default(), MAX_BATCH);
     let mut failed: Option<Instant> = None;
     loop {

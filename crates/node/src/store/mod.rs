@@ -2,10 +2,12 @@
 //!
 //! ```text
 //! lock  client-id  secret-id  meta
+//! consul                       the attributes of the Consul agent that last answered
 //! allocs.redb                  each allocation's `Record`
 //! catalog  dns-gateways        the copy that DNS answers from, and where tasks reach it
 //! runs/ID/DRIVER/TASK.RUN/     the driver's own folder for one run
 //! runs/ID/etc/TASK/            the task's own resolv.conf, hosts and hostname
+//! runs/ID/artifacts/TASK/      an artifact that is being fetched
 //! network/ID/                  what it takes to repair and remove the allocation's network
 //! ```
 

@@ -14,9 +14,8 @@ use crate::context::now;
 use crate::credentials::Wallet;
 use crate::env::Scope;
 use crate::error::FileError;
-use crate::folders::{Access, Confined};
+use crate::folders::{Access, Confined, owner};
 use crate::life::{Digests, event};
-use crate::runner::owner;
 
 const DEFAULT_MODE: u32 = 0o644;
 const READABLE_BY_ALL: u32 = 0o004;

@@ -65,8 +65,7 @@ pub async fn follow(context: &Arc<Context>, key: &Key, feed: &watch::Sender<Fed>
         Ok(question) => question,
         Err(reason) => return publish(feed, Fed::Unknown(reason)),
     };
-    let mut reunions = context.reunions.subscribe();
-    let _ = reunions.wait_for(|count| *count > 0).await;
+    let mut reunions = context.registered().await;
     let (mut known, mut backoff) = (None, Backoff::default());
     loop {
         let reply = tokio::select! {

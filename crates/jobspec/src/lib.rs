@@ -23,14 +23,6 @@ const MAX_PLACED_PROBLEMS: usize = 1000;
 pub struct Jobspec {
     pub job: Job,
     pub warnings: Diagnostics,
-    tree: Node,
-}
-
-impl Jobspec {
-    /// Shows a problem of this job at its place in the source.
-    pub fn diagnose(&self, problem: &Problem) -> Diagnostic {
-        unplaced(problem).at(self.tree.find(&problem.path).span)
-    }
 }
 
 /// Reads a job without validating it, as `job run -output` and `/v1/jobs/parse` do.
@@ -57,7 +49,7 @@ pub fn check_with(
             report.push(unplaced(problem).at(place.span));
         }
     }
-    if report.has_errors() { Err(report) } else { Ok(Jobspec { job, warnings: report, tree }) }
+    if report.has_errors() { Err(report) } else { Ok(Jobspec { job, warnings: report }) }
 }
 
 /// Shows the problems of a submitted job in the source that came with it, as far as that can be read here.

@@ -3,7 +3,7 @@
 use berth_jobspec::{Inputs, Source, check_with, locate};
 use wire::{Path, Problem};
 
-use crate::{parse, summaries, task};
+use crate::{summaries, task};
 
 const JOB: &str = r#"job "j" {
   update { canary = 1 }
@@ -30,9 +30,13 @@ fn problem(path: Path) -> Problem {
     Problem::invalid(path, "wrong")
 }
 
+fn place(text: &str, path: Path) -> hcl::Span {
+    let report = locate(&Source::new("job", text), &Inputs::default(), &[problem(path)]);
+    report.into_iter().next().unwrap().span.unwrap()
+}
+
 #[test]
 fn a_path_leads_to_the_nearest_line() {
-    let jobspec = parse(JOB).unwrap();
     let (network, task) = (group().item("Networks", 0), group().item("Tasks", 0));
     for (path, line, text) in [
         (Path::ROOT.field("Priority"), 1, r#"job "j""#),
@@ -44,15 +48,15 @@ fn a_path_leads_to_the_nearest_line() {
         (task.field("Config").key("image"), 12, r#"image = "a""#),
         (task.item("Services", 3), 10, r#"task "t""#),
     ] {
-        let span = jobspec.diagnose(&problem(path)).span.unwrap();
+        let span = place(JOB, path);
         assert_eq!((span.line(), span.text()), (line, text));
     }
 }
 
 #[test]
 fn json_has_places_too() {
-    let jobspec = parse("{\"job\": {\"id\": \"a\", \"taskgroups\": [\n{\"count\" : -1}]}}").unwrap();
-    let span = jobspec.diagnose(&problem(group().field("Count"))).span.unwrap();
+    let text = "{\"job\": {\"id\": \"a\", \"taskgroups\": [\n{\"count\" : -1}]}}";
+    let span = place(text, group().field("Count"));
     assert_eq!((span.line(), span.text()), (2, "\"count\" : -1"));
 }
 

@@ -120,3 +120,19 @@ fn what_is_safe_to_redo() {
         assert_eq!(repair::first_to_redo(&network, faulty), expected, "{network:?}");
     }
 }
+
+#[test]
+fn a_record_of_version_1_opens_and_loses_no_field() {
+    let (temp, stored) = (tempfile::tempdir().unwrap(), include_str!("../../../fixtures/cni-v1.json"));
+    let path = temp.path().join(record::FILE);
+    fs::write(&path, stored).unwrap();
+    let record = Record::load(temp.path()).unwrap().unwrap();
+    assert!(record.allows_check() && record.network.maps_ports() && !record.is_complete());
+    assert_eq!(json!(record.outcome().addresses()), json!(["10.9.0.2"]));
+
+    record.save(temp.path()).unwrap();
+    let saved: Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
+    for (field, value) in serde_json::from_str::<serde_json::Map<_, _>>(stored).unwrap() {
+        assert_eq!(saved[&field], value, "{field}");
+    }
+}

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from common import (LAN, Agent, Host, Lab, address, case, get, host_network, job, main, mentions, port, refusal, sh,
-                    until, why)
+                    stop, until, why)
 
 import echo
 
@@ -53,12 +53,6 @@ def ask(protocol: str, ip: str, number: int, where: list[str] | None = None) -> 
 
 def reach(protocol: str, ip: str, number: int, where: list[str] | None = None, seconds: float = 10) -> list[str]:
     return until(f"answer from {ip} {number}/{protocol}", lambda: ask(protocol, ip, number, where), seconds)
-
-
-def stop(agent: Agent, name: str) -> None:
-    agent.api(f"/v1/job/{name}", method="DELETE")
-    until(f"end of {name}", lambda: all(
-        a["ClientStatus"] in ("complete", "failed") for a in agent.api(f"/v1/job/{name}/allocations")))
 
 
 def residue(agent: Agent) -> dict[str, Any]:

@@ -14,23 +14,8 @@ import urllib.parse
 from functools import partial
 from typing import Any
 
-from common import (
-    IS_PEER,
-    Agent,
-    Host,
-    Lab,
-    address,
-    becomes,
-    case,
-    get,
-    host_network,
-    job,
-    main,
-    mentions,
-    port,
-    row,
-    until,
-)
+from common import (IS_PEER, Agent, Host, Lab, address, becomes, case, get, host_network, job, main, mentions, port,
+                    row, stop, until)
 
 import components  # isort: skip (common puts the lab on the path)
 from components import fetch, kubectl
@@ -73,12 +58,6 @@ def scale(agent: Agent, count: int) -> list[dict[str, Any]]:
     until("finished deployment", lambda: agent.api("/v1/job/web/deployment")["Status"] == "successful")
     agent.api("/v1/job/web/scale", {"Count": count, "Target": {"Group": "g"}})
     return agent.running("web", count)
-
-
-def stop(agent: Agent, name: str) -> None:
-    agent.api(f"/v1/job/{name}", method="DELETE")
-    until(f"end of {name}", lambda: all(
-        a["ClientStatus"] == "complete" for a in agent.api(f"/v1/job/{name}/allocations")))
 
 
 class Cli:

@@ -7,7 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from common import CNI_PATH, LAN, Agent, Lab, address, case, get, job, main, mentions, port, refusal, until, why
+from common import (CNI_PATH, LAN, Agent, Lab, address, case, events, get, job, main, mentions, port, refusal, stop,
+                    until, why)
 
 ON_NET = 'mode = "cni/net"\n'
 
@@ -67,19 +68,9 @@ class Node:
         return not self.leases() and [file.name for file in Path("/run/netns").iterdir()] == ["n1"]
 
 
-def events(agent: Agent, name: str) -> str:
-    states = [(alloc["TaskStates"] or {}).get("t") for alloc in agent.api(f"/v1/job/{name}/allocations")]
-    return "\n".join(event["DisplayMessage"] for state in states if state for event in state["Events"])
-
-
 def ended(agent: Agent, name: str, status: str) -> None:
     until(f"{status} allocations of {name}",
           lambda: {alloc["ClientStatus"] for alloc in agent.api(f"/v1/job/{name}/allocations")} == {status})
-
-
-def stop(agent: Agent, name: str) -> None:
-    agent.api(f"/v1/job/{name}", method="DELETE")
-    ended(agent, name, "complete")
 
 
 def never_restarted(agent: Agent, name: str, allocs: list[dict[str, Any]]) -> None:

@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from common import BIN, Agent, Host, Lab, address, case, job, main, mentions, port, refusal, sh, until, why
+from common import BIN, Agent, Host, Lab, address, case, events, job, main, mentions, port, refusal, sh, until, why
 
 from components import fetch, program  # isort: skip (common puts the lab on the path)
 
@@ -106,11 +106,7 @@ def renders(agent: Agent, text: str, namespace: str = "default") -> None:
 
 
 def tells(agent: Agent, name: str, *words: str) -> None:
-    def events() -> str:
-        states = [(alloc["TaskStates"] or {}).get("t", {}) for alloc in agent.api(f"/v1/job/{name}/allocations")]
-        return "\n".join(event["DisplayMessage"] for state in states for event in state.get("Events", []))
-
-    until(f"event with {words}", lambda: all(word in events() for word in words))
+    until(f"event with {words}", lambda: all(word in events(agent, name) for word in words))
 
 
 def status(agent: Agent) -> dict[str, str]:

@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
-from common import LAN, Agent, Lab, address, case, get, main, mentions, port, refusal, until, why
+from common import LAN, Agent, Lab, address, allocations, case, events, get, main, mentions, port, refusal, until, why
 
 import components
 
@@ -37,19 +37,11 @@ def submit(agent: Agent, name: str, group: str, kind: str = "service") -> dict[s
     return agent.submit(f'job "{name}" {{\ntype = "{kind}"\ngroup "g" {{\n{group}}}\n}}\n')
 
 
-def allocs(agent: Agent, name: str) -> list[dict[str, Any]]:
-    return agent.api(f"/v1/job/{name}/allocations")
-
-
-def events(agent: Agent, name: str) -> str:
-    states = [state for alloc in allocs(agent, name) for state in (alloc["TaskStates"] or {}).values()]
-    return "\n".join(event["DisplayMessage"] for state in states for event in state["Events"])
-
-
 def ended(agent: Agent, name: str, status: str) -> list[dict[str, Any]]:
-    until(f"end of {name}", lambda: all(a["ClientStatus"] in ("complete", "failed") for a in allocs(agent, name)), 60)
-    assert {alloc["ClientStatus"] for alloc in allocs(agent, name)} == {status}, events(agent, name)
-    return allocs(agent, name)
+    until(f"end of {name}",
+          lambda: all(a["ClientStatus"] in ("complete", "failed") for a in allocations(agent, name)), 60)
+    assert {alloc["ClientStatus"] for alloc in allocations(agent, name)} == {status}, events(agent, name)
+    return allocations(agent, name)
 
 
 def logs(agent: Agent, alloc: dict[str, Any], stream: str = "stdout") -> bytes:
@@ -216,7 +208,7 @@ def a_group_network_outlives_the_engine(lab: Lab) -> None:
     assert (said := get(*address(alloc))) == expected, said
 
     def states() -> dict[str, tuple[str, int]]:
-        return {name: (it["State"], it["Restarts"]) for name, it in allocs(agent, "pair")[0]["TaskStates"].items()}
+        return {name: (it["State"], it["Restarts"]) for name, it in allocations(agent, "pair")[0]["TaskStates"].items()}
 
     until("end of the start", lambda: states()["t"] == ("running", 0))
     engine.stop()

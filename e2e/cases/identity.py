@@ -13,7 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from common import Agent, Host, Lab, case, main, mentions, until
+from common import Agent, Host, Lab, case, main, mentions, template, until
 
 import components  # isort: skip (common puts the lab on the path)
 
@@ -29,10 +29,6 @@ def cluster(lab: Lab, server_block: str = "", extra: str = "") -> tuple[Agent, A
     client = lab.client(lab.host("c"), server, extra=extra)
     server.ready(1)
     return server, client
-
-
-def template(destination: str, data: str, **fields: Any) -> dict[str, Any]:
-    return {"DestPath": destination, "EmbeddedTmpl": data, "Splay": 0, **fields}
 
 
 class Task:

@@ -12,14 +12,9 @@ import subprocess
 import sys
 import time
 import urllib.request
-from pathlib import Path
 from typing import Any
 
-sys.dont_write_bytecode = True
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "lab"))
-
-from cases import case, main  # noqa: E402
-from lab import Agent, Host, Lab, sh, until  # noqa: E402
+from common import Agent, Host, Lab, case, main, port, sh, until
 
 BUSYBOX = shutil.which("busybox") or "busybox"
 
@@ -31,10 +26,6 @@ def cluster(lab: Lab, host: Host, client: str = "") -> tuple[Agent, Agent]:
     node = lab.client(host, server, client)
     server.ready(1, 20)
     return server, node
-
-
-def port(label: str, **settings: object) -> str:
-    return f'port "{label}" {{\n' + "".join(f"{k} = {json.dumps(v)}\n" for k, v in settings.items()) + "}\n"
 
 
 def job(name: str, network: str, argv: list[str], count: int = 1, group: str = "", task: str = "") -> str:

@@ -5,13 +5,9 @@ import json
 from pathlib import Path
 from typing import Any
 
-from common import Agent, Lab, case, main, mentions, until
+from common import Agent, Lab, case, main, mentions, template, until
 
 USER = '{{ with nomadVar "nomad/jobs/app" }}{{ .user }}{{ end }}'
-
-
-def template(destination: str, data: str, **fields: Any) -> dict[str, Any]:
-    return {"DestPath": destination, "EmbeddedTmpl": data, "Splay": 0, **fields}
 
 
 def task(name: str, script: str, *templates: dict[str, Any], **fields: Any) -> dict[str, Any]:

@@ -4,6 +4,9 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use hcl::Diagnostics;
+
+use crate::rules::error;
 use crate::table::Table;
 use crate::values;
 
@@ -64,9 +67,7 @@ impl Default for Docker {
 impl Docker {
     /// The block goes before the older `client.options`.
     pub(crate) fn read(table: &Table) -> Self {
-        let no_block = Table::default();
-        let plugin = table.labelled("plugin").iter().rfind(|(name, _)| name == "docker");
-        let plugin = plugin.map_or(&no_block, |(_, block)| block);
+        let plugin = table.plugin("docker");
         let options = table.map("client.options").unwrap_or_default();
         let option = |name: &str| options.get(&format!("docker.{name}")).filter(|text| !text.is_empty());
         let text = |key: &str, older| plugin.text(&format!("config.{key}")).or_else(|| option(older).cloned());
@@ -78,6 +79,7 @@ impl Docker {
                 .list(&format!("config.{key}"))
                 .unwrap_or_else(|| default.split_whitespace().map(str::to_owned).collect())
         };
+        let older_caps = option("caps.allowlist").or(option("caps.whitelist")).map(|caps| caps.replace(',', " "));
         let log_driver = plugin.text("config.logging.type");
         let rotation = [("max-file", "2"), ("max-size", "2m")].into_iter().filter(|_| log_driver.is_none());
         let rotation = rotation.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
@@ -88,7 +90,7 @@ impl Docker {
             volumes_enabled: flag("volumes.enabled", "volumes.enabled").unwrap_or(false),
             selinux_label: text("volumes.selinuxlabel", "volumes.selinuxlabel"),
             allow_privileged: flag("allow_privileged", "privileged.enabled").unwrap_or(false),
-            allow_caps: list("allow_caps", DEFAULT_CAPS),
+            allow_caps: list("allow_caps", older_caps.as_deref().unwrap_or(DEFAULT_CAPS)),
             allow_runtimes: list("allow_runtimes", "runc nvidia"),
             infra_image: plugin.text("config.infra_image"),
             infra_image_pull_timeout: minutes("infra_image_pull_timeout", 5),
@@ -112,5 +114,26 @@ impl Docker {
                 },
             },
         }
+    }
+}
+
+pub(crate) fn check(table: &Table, obstacles: &mut Diagnostics) {
+    // To go on without it would send credentials and tasks' secrets in the clear.
+    const NO_TLS: &str = "Berth cannot reach a Docker engine over TLS";
+    const TLS_KEYS: [&str; 3] = ["tls.cert", "tls.key", "tls.ca"];
+    let is_known = |endpoint: &str| ["unix://", "tcp://", "http://"].iter().any(|scheme| endpoint.starts_with(scheme));
+    for (_, plugin) in table.labelled("plugin").iter().filter(|(name, _)| name == "docker") {
+        if plugin.text("config.endpoint").is_some_and(|endpoint| !is_known(&endpoint)) {
+            obstacles.push(error(plugin, "config.endpoint", "it must begin with unix:// or tcp://"));
+        }
+        if TLS_KEYS.iter().any(|key| plugin.has(&format!("config.{key}"))) {
+            obstacles.push(error(plugin, "config.tls", NO_TLS));
+        }
+    }
+    let options = table.map("client.options").unwrap_or_default();
+    if let Some(key) =
+        TLS_KEYS.iter().find(|key| options.get(&format!("docker.{key}")).is_some_and(|path| !path.is_empty()))
+    {
+        obstacles.push(error(table, "client.options", format!("docker.{key}: {NO_TLS}")));
     }
 }

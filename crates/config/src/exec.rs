@@ -25,9 +25,7 @@ pub struct Exec {
 
 impl Exec {
     pub(crate) fn read(table: &Table) -> Self {
-        let no_block = Table::default();
-        let plugin = table.labelled("plugin").iter().rfind(|(name, _)| name == "exec");
-        let plugin = plugin.map_or(&no_block, |(_, block)| block);
+        let plugin = table.plugin("exec");
         let is_host = |path| plugin.text(path).is_some_and(|mode| mode == "host");
         Self {
             chroot_env: match table.map("client.chroot_env").filter(|given| !given.is_empty()) {

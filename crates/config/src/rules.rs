@@ -16,7 +16,7 @@ pub(crate) fn check(table: &Table, Reader { diagnostics, obstacles, .. }: &mut R
     ranges(table, diagnostics);
     bridge(table, diagnostics);
     crate::dns::check(table, diagnostics);
-    docker(table, obstacles);
+    crate::docker::check(table, obstacles);
     crate::Kubernetes::check(table, diagnostics);
     headers(table, diagnostics);
     crate::identity::check(table, obstacles);
@@ -49,19 +49,6 @@ pub(crate) fn error(table: &Table, path: &str, message: impl std::fmt::Display) 
 
 pub(crate) fn warning(table: &Table, path: &str, message: &str) -> Diagnostic {
     Diagnostic { severity: hcl::Severity::Warning, ..error(table, path, message) }
-}
-
-fn docker(table: &Table, obstacles: &mut Diagnostics) {
-    let is_known = |endpoint: &str| ["unix://", "tcp://", "http://"].iter().any(|scheme| endpoint.starts_with(scheme));
-    for (_, plugin) in table.labelled("plugin").iter().filter(|(name, _)| name == "docker") {
-        if plugin.text("config.endpoint").is_some_and(|endpoint| !is_known(&endpoint)) {
-            obstacles.push(error(plugin, "config.endpoint", "it must begin with unix:// or tcp://"));
-        }
-        // To go on without it would send credentials and tasks' secrets in the clear.
-        if ["cert", "key", "ca"].iter().any(|key| plugin.has(&format!("config.tls.{key}"))) {
-            obstacles.push(error(plugin, "config.tls", "Berth cannot reach a Docker engine over TLS"));
-        }
-    }
 }
 
 fn names(table: &Table, diagnostics: &mut Diagnostics) {

@@ -82,6 +82,12 @@ impl Table {
         }
     }
 
+    /// The last `plugin` block for a driver, or else an empty one.
+    pub fn plugin(&self, driver: &str) -> &Table {
+        let found = self.labelled("plugin").iter().rfind(|(name, _)| name == driver);
+        found.map_or(const { &Table(BTreeMap::new()) }, |(_, block)| block)
+    }
+
     pub fn span(&self, path: &str) -> Option<Span> {
         self.0.get(path).map(|setting| setting.span.clone())
     }

@@ -383,3 +383,11 @@ fn docker_is_safe_by_default_and_its_block_goes_before_the_options() {
         assert!(refusal.to_string().contains(&format!("config.{key}")), "{refusal}");
     }
 }
+
+#[test]
+fn the_older_docker_options_that_guard_a_node_are_not_ignored() {
+    let narrow = r#"client { options { "docker.caps.allowlist" = "CHOWN, KILL" } }"#;
+    assert_eq!(config(&[narrow]).client.unwrap().drivers.docker.allow_caps, ["CHOWN", "KILL"]);
+    let refusal = settings(&[r#"client { options { "docker.tls.ca" = "/ca.pem" } }"#], &[]).unwrap().obstacles;
+    assert!(refusal.to_string().contains("docker.tls.ca: Berth cannot reach a Docker engine over TLS"), "{refusal}");
+}

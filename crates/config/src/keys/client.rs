@@ -54,6 +54,7 @@ pub(crate) const OPTIONS: &[Key] = &[
     at_start("env.denylist env.blacklist user.denylist user.blacklist user.checked_drivers", Text),
     at_start("driver.raw_exec.enable", Bool),
     at_start("docker.endpoint docker.auth.config docker.auth.helper docker.volumes.selinuxlabel", Text),
+    at_start("docker.caps.allowlist docker.caps.whitelist", Text),
     at_start("docker.volumes.enabled docker.privileged.enabled docker.cleanup.image docker.cleanup.container", Bool),
 ];
 

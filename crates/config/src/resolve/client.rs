@@ -159,9 +159,7 @@ fn drivers(table: &Table) -> Drivers {
         let list = keys.iter().find_map(|&key| options.get(key))?;
         Some(list.split(',').map(str::trim).filter(|name| !name.is_empty()).map(str::to_owned).collect())
     };
-    let no_block = Table::default();
-    let plugin = table.labelled("plugin").iter().rfind(|(name, _)| name == "raw_exec");
-    let plugin = plugin.map_or(&no_block, |(_, block)| block);
+    let plugin = table.plugin("raw_exec");
     let by_option = options.get("driver.raw_exec.enable").and_then(|text| values::bool(text));
     Drivers {
         allowlist: names(&["driver.allowlist", "driver.whitelist"]).unwrap_or_default(),

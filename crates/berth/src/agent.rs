@@ -8,6 +8,7 @@ mod listen;
 mod log;
 mod log_file;
 mod machine;
+mod manager;
 mod running;
 mod signals;
 mod validate;
@@ -38,6 +39,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let listeners = Listeners::bind(&mut config, WhenBusy::Fail)?;
     let mut agent = Running::start(config, listeners).await?;
     announce(agent.config());
+    manager::ready();
 
     let ended_by = loop {
         let signal = tokio::select! {
@@ -45,14 +47,19 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
             error = agent.failed() => break Err(error),
         };
         match signal {
-            Signal::Hangup => match reload(&inputs, &settings, &mut agent, &logger) {
-                Ok(reloaded) => settings = reloaded,
-                Err(why) => log_refusal(&why),
-            },
+            Signal::Hangup => {
+                manager::reloading();
+                match reload(&inputs, &settings, &mut agent, &logger) {
+                    Ok(reloaded) => settings = reloaded,
+                    Err(why) => log_refusal(&why),
+                }
+                manager::ready();
+            }
             signal => break Ok(signal),
         }
     };
     info!("shutting down");
+    manager::stopping();
     let leave = match ended_by {
         Ok(Signal::Interrupt) => agent.config().agent.leave_on_interrupt,
         Ok(Signal::Terminate) => agent.config().agent.leave_on_terminate,

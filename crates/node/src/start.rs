@@ -19,6 +19,16 @@ use crate::session::{self, Contact};
 use crate::store::{Found, Store};
 use crate::{credentials, dns, folders, gc, identity, networking};
 
+/// What systemd tells the agent about its own unit. A task would take them for its own.
+const UNIT_VARIABLES: [&str; 6] = [
+    "INVOCATION_ID",
+    "JOURNAL_STREAM",
+    "MEMORY_PRESSURE_WATCH",
+    "MEMORY_PRESSURE_WRITE",
+    "NOTIFY_SOCKET",
+    "SYSTEMD_EXEC_PID",
+];
+
 pub async fn start(
     agent: &config::Agent,
     client: &config::Client,
@@ -104,5 +114,5 @@ fn context(
 
 fn host_env(drivers: &config::Drivers) -> Labels {
     let text = std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-    text.filter(|(name, _)| !drivers.env_denylist.contains(name)).collect()
+    text.filter(|(name, _)| !drivers.env_denylist.contains(name) && !UNIT_VARIABLES.contains(&name.as_str())).collect()
 }

@@ -189,6 +189,8 @@ impl Drivers {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct RawExec {
     pub enabled: bool,
+    /// Whom a task that names no `user` runs as, in place of the agent's own.
+    pub default_user: Option<String>,
     pub denied_host_uids: Vec<RangeInclusive<u32>>,
     pub denied_host_gids: Vec<RangeInclusive<u32>>,
     /// Names of variables to keep from tasks, in which `*` stands for any text.

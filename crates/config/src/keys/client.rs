@@ -76,6 +76,7 @@ const RAW_EXEC: &[Key] = &[
             at_start("enabled", Bool).always(),
             at_start("denied_host_uids denied_host_gids", Ids(u32::MAX)),
             at_start("denied_envvars", List),
+            at_start("default_user", Text),
             idle("no_cgroups", Bool),
         ],
     ),

@@ -171,6 +171,7 @@ fn drivers(table: &Table) -> Drivers {
         docker: crate::Docker::read(table),
         raw_exec: RawExec {
             enabled: plugin.bool("config.enabled").or(by_option).unwrap_or_default(),
+            default_user: plugin.text("config.default_user"),
             denied_host_uids: plugin.ids("config.denied_host_uids").unwrap_or_default(),
             denied_host_gids: plugin.ids("config.denied_host_gids").unwrap_or_default(),
             denied_envvars: plugin.list("config.denied_envvars").unwrap_or_default(),

@@ -37,7 +37,8 @@ impl RawExec {
 
         let mut env = task.env;
         let own = user::own_credentials();
-        let account = task.user.as_deref().filter(|name| !name.is_empty()).map(user::look_up).transpose()?;
+        let named = task.user.as_deref().filter(|name| !name.is_empty());
+        let account = named.or(self.settings.default_user.as_deref()).map(user::look_up).transpose()?;
         self.check_ids(account.as_ref().map_or(&own, |account| &account.credentials))?;
         if let Some(account) = &account {
             account.introduce(&mut env);

@@ -7,7 +7,7 @@ mod kubernetes;
 mod listen;
 mod log;
 mod log_file;
-mod machine;
+pub mod machine;
 mod manager;
 mod running;
 mod signals;
@@ -22,7 +22,8 @@ use tempfile::TempDir;
 use tracing::{error, info, warn};
 
 pub use args::Args;
-pub use listen::{Listeners, WhenBusy};
+pub use exposure::warnings as exposures;
+pub use listen::{Listeners, WhenBusy, bind, holder, needs_serf};
 pub use log::Logger;
 pub use running::Running;
 pub use signals::{Signal, Signals};
@@ -31,7 +32,7 @@ pub use validate::ConfigCommand;
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let mut signals = Signals::listen()?;
     let folder = args.is_dev().then(temporary_folder).transpose()?;
-    let inputs = args.inputs(folder.as_ref());
+    let inputs = args.inputs(folder.as_ref().map(|folder| folder.path().to_owned()));
     let mut settings = config::load(&inputs)?;
     let mut config = resolve(&settings)?;
     let logger = Logger::start(&config.agent.log)?;

@@ -32,8 +32,9 @@ use clap::{Args, Subcommand};
 
 use self::api::Api;
 use self::flags::General;
-pub use self::layout::clean;
+pub use self::layout::{clean, counted, hanging};
 use self::style::Style;
+pub use self::style::bytes;
 
 type Exit = anyhow::Result<ExitCode>;
 

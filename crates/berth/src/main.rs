@@ -8,6 +8,7 @@ mod argv;
 mod certificates;
 mod cli;
 mod demo;
+mod doctor;
 mod simulate;
 mod up;
 
@@ -31,6 +32,8 @@ enum Command {
     Up(up::Args),
     /// Run a server, a client or both
     Agent(agent::Args),
+    /// Check this host for an agent, and say how to fix what is wrong
+    Doctor(doctor::Args),
     #[command(flatten)]
     Cli(Box<cli::Command>),
     /// Work with agent configuration
@@ -64,6 +67,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Up(args) => return on_every_core(up::run(args)),
         Command::Agent(args) => on_every_core(agent::run(args))?,
+        Command::Doctor(args) => return on_one_thread(doctor::run(args)),
         Command::Cli(command) => return on_one_thread(command.run()),
         Command::Config(command) => command.run()?,
         Command::Tls(command) => command.run()?,

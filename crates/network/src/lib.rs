@@ -4,6 +4,7 @@
 
 mod attachment;
 mod bridge;
+pub mod checkup;
 mod cni;
 mod error;
 mod host;

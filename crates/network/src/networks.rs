@@ -38,7 +38,7 @@ impl Networks {
     /// By name, the modes other than `host`. It blocks, and is cheap enough to ask every few seconds.
     pub fn modes(&self) -> BTreeMap<String, Support> {
         let served = Support::Served { own_address: false, addresses: None };
-        let none = missing_privileges().map_or(served, |missing| Support::Lacks(vec![missing]));
+        let none = missing_privileges().map_or(served, |missing| Support::Lacks(vec![missing.to_string()]));
         let mut modes = BTreeMap::from([("none".to_owned(), none)]);
         if !self.settings.bridge.through_cni {
             modes.insert("bridge".to_owned(), self.probe.support(&self.settings.bridge));

@@ -84,7 +84,7 @@ impl PortOffer {
         self.networks.iter().find(|network| network.name == name)
     }
 
-    pub(crate) fn dynamic_range<'a>(&'a self, network: &'a HostNetwork) -> &'a PortSet {
+    pub fn dynamic_range<'a>(&'a self, network: &'a HostNetwork) -> &'a PortSet {
         network.dynamic.as_ref().unwrap_or(&self.dynamic)
     }
 
@@ -105,7 +105,7 @@ impl HostNetwork {
         self.addresses.iter().any(|address| address.ip == ip)
     }
 
-    pub(crate) fn dynamic_setting(&self) -> Setting {
+    pub fn dynamic_setting(&self) -> Setting {
         Setting::of(self.dynamic.as_ref().map(|_| self))
     }
 }

@@ -18,7 +18,10 @@ pub struct Room {
 
 impl Room {
     pub fn of_process() -> Self {
-        let open_files = getrlimit(Resource::RLIMIT_NOFILE).map_or(USUAL_OPEN_FILES, |(soft, _)| soft);
+        Self::of(getrlimit(Resource::RLIMIT_NOFILE).map_or(USUAL_OPEN_FILES, |(soft, _)| soft))
+    }
+
+    pub fn of(open_files: u64) -> Self {
         let open_files = open_files.min(MAX_OPEN_FILES) as usize;
         Self {
             http: open_files * 5 / 16,

@@ -30,6 +30,7 @@ pub use handle::Server;
 pub use id::{id_text, parse_id};
 pub use identity::is_identity;
 pub use storage::archive::{ArchiveError, Inspection, inspect as inspect_snapshot, verify as verify_snapshot};
+pub use storage::is_nomads_folder;
 
 fn now() -> model::Timestamp {
     std::time::SystemTime::now().into()

@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 use crate::cgroup::{self, controller_root, write};
 use crate::protocol::StartError;
 
-const CONTROLLERS: [&str; 3] = ["memory", "cpu", "cpuset"];
+pub const CONTROLLERS: [&str; 3] = ["memory", "cpu", "cpuset"];
+/// Cores are also kept by the process's affinity.
+pub const REQUIRED: [&str; 2] = ["memory", "cpu"];
 const MIN_SHARES: u64 = 2;
 const MAX_SHARES: u64 = 262_144;
 
@@ -25,8 +27,8 @@ pub struct Limits {
     pub required: bool,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Version {
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Version {
     One,
     Two,
 }
@@ -62,8 +64,7 @@ impl Limits {
     pub(crate) fn impose(&self, cores: &[u16], own: &Path) -> Result<(), StartError> {
         for controller in CONTROLLERS {
             match self.impose_one(cores, own, controller) {
-                // Cores are also kept by the process's affinity.
-                Err(error) if self.required && controller != "cpuset" => {
+                Err(error) if self.required && REQUIRED.contains(&controller) => {
                     return Err(StartError::during(format!("limit the task's {controller}"))(error));
                 }
                 _ => {}
@@ -93,9 +94,17 @@ impl Limits {
 
 /// Whether the host has the controllers that limits need.
 pub fn are_available() -> bool {
-    let unified = cgroup::unified_root().and_then(|root| fs::read_to_string(root.join("cgroup.controllers")).ok());
-    let is_unified = |wanted| unified.iter().flat_map(|list| list.split_whitespace()).any(|name| name == wanted);
-    ["memory", "cpu"].into_iter().all(|name| controller_root(name).is_some() || is_unified(name))
+    REQUIRED.into_iter().all(|controller| hierarchy_of(controller).is_some())
+}
+
+/// The root of the hierarchy that has a controller.
+pub fn hierarchy_of(controller: &str) -> Option<(PathBuf, Version)> {
+    let lists_it = |root: &PathBuf| {
+        let list = fs::read_to_string(root.join("cgroup.controllers")).unwrap_or_default();
+        list.split_whitespace().any(|name| name == controller)
+    };
+    let unified = || Some((cgroup::unified_root().filter(lists_it)?, Version::Two));
+    controller_root(controller).map(|root| (root, Version::One)).or_else(unified)
 }
 
 pub(crate) fn has_run_out_of_memory(own: &Path) -> bool {

@@ -137,7 +137,7 @@ impl Policy {
     }
 
     /// What an operator should see to.
-    pub(crate) fn concerns(&self, now: Timestamp) -> Vec<String> {
+    pub fn concerns(&self, now: Timestamp) -> Vec<String> {
         let Some((own, chain)) = &self.own else { return Vec::new() };
         let mut concerns: Vec<_> = self.check_own(now).err().iter().map(Error::to_string).collect();
         if let Some(authorities) = self.authorities.as_ref().filter(|_| self.settings.rpc && concerns.is_empty()) {

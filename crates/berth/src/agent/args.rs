@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use config::{Flag, Inputs};
-use tempfile::TempDir;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,12 +18,13 @@ pub struct Args {
 }
 
 impl Args {
-    pub(super) fn is_dev(&self) -> bool {
+    pub fn is_dev(&self) -> bool {
         self.dev
     }
 
-    pub(super) fn inputs(self, folder: Option<&TempDir>) -> Inputs {
-        Inputs { dev: folder.map(|folder| folder.path().to_owned()), paths: self.config, flags: self.keys.0 }
+    /// `dev` is the data folder of development mode.
+    pub fn inputs(self, dev: Option<PathBuf>) -> Inputs {
+        Inputs { dev, paths: self.config, flags: self.keys.0 }
     }
 }
 

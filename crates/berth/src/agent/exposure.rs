@@ -8,7 +8,7 @@ pub fn warn(config: &Config) {
     warnings(config).iter().for_each(|warning| tracing::warn!("{warning}"));
 }
 
-fn warnings(Config { agent, server, .. }: &Config) -> Vec<String> {
+pub fn warnings(Config { agent, server, .. }: &Config) -> Vec<String> {
     const OPEN: &str = "without ACLs or TLS: whoever can reach it controls the cluster and its tasks";
     let (tls, has_acls) = (&agent.tls, agent.acl.enabled);
     let of_http = match (has_acls, tls.http) {

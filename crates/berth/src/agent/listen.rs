@@ -36,8 +36,7 @@ impl Listeners {
             .as_ref()
             .map(|it| (it, open("serf", &mut bind.serf, &mut advertise.serf, WhenBusy::Fail)))
         {
-            // A lone server can do without, so that a second one on a machine needs only other HTTP and RPC ports.
-            Some((server, Err(error))) if server.bootstrap_expect == 1 && !server.join.has_addresses() => {
+            Some((server, Err(error))) if !needs_serf(server) => {
                 if when_busy == WhenBusy::Fail {
                     tracing::warn!("other servers can join this one only at its RPC port: {error}");
                 }
@@ -51,6 +50,11 @@ impl Listeners {
     pub(super) fn addresses(&self) -> io::Result<Vec<SocketAddr>> {
         self.http.iter().chain(&self.rpc).chain(&self.serf).map(TcpListener::local_addr).collect()
     }
+}
+
+/// A lone server can do without, so that a second one on a machine needs only other HTTP and RPC ports.
+pub fn needs_serf(server: &config::Server) -> bool {
+    server.bootstrap_expect != 1 || server.join.has_addresses()
 }
 
 fn open(
@@ -72,17 +76,23 @@ fn open(
 }
 
 fn listen(address: SocketAddr) -> io::Result<TcpListener> {
+    bind(address)?.listen(BACKLOG)
+}
+
+/// Until the socket listens, it is in nobody's way.
+pub fn bind(address: SocketAddr) -> io::Result<TcpSocket> {
     let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
     // Or the connections of an agent that has just ended would hold the port for a minute.
     socket.set_reuseaddr(true)?;
     socket.bind(address)?;
-    socket.listen(BACKLOG)
+    Ok(socket)
 }
 
 fn explain(name: &str, address: SocketAddr, error: &io::Error) -> String {
     match error.kind() {
         ErrorKind::AddrInUse => {
-            let holder = holder(address).unwrap_or_else(|| "another program".to_owned());
+            let holder =
+                holder(address).map_or("another program".to_owned(), |it| format!("{} (pid {})", it.program, it.pid));
             format!("the port is already in use by {holder}; stop that, or set another in ports {{ {name} = ... }}")
         }
         ErrorKind::AddrNotAvailable => {
@@ -93,12 +103,11 @@ fn explain(name: &str, address: SocketAddr, error: &io::Error) -> String {
     }
 }
 
-fn holder(address: SocketAddr) -> Option<String> {
+pub fn holder(address: SocketAddr) -> Option<network::Owner> {
     let overlaps = |ip: std::net::IpAddr| ip == address.ip() || ip.is_unspecified() || address.ip().is_unspecified();
     let mut sockets = network::sockets().ok()?;
     sockets.retain(|socket| {
         socket.protocol == ports::Protocol::Tcp && socket.port == address.port() && overlaps(socket.ip)
     });
-    let owner = network::owners(&sockets).into_values().next()?;
-    Some(format!("{} (pid {})", owner.program, owner.pid))
+    network::owners(&sockets).into_values().next()
 }

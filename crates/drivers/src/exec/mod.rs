@@ -109,7 +109,7 @@ impl Driver for Exec {
     }
 
     fn fingerprint(&self) -> BoxFuture<'_, Fingerprint> {
-        let obstacle = isolation::obstacle().map(str::to_owned).or_else(|| self.allowed_capabilities().err());
+        let obstacle = isolation::obstacle().map(|it| it.to_string()).or_else(|| self.allowed_capabilities().err());
         Box::pin(std::future::ready(match obstacle {
             Some(description) => Fingerprint { description, ..Fingerprint::default() },
             None => Fingerprint::healthy(NAME),

@@ -7,7 +7,7 @@ use std::net::SocketAddrV4;
 
 use nix::libc;
 
-use super::forward::{self, is_wall};
+use super::forward::{self, Hook, is_wall};
 use super::nftables::Table;
 use crate::{Family, programs};
 
@@ -22,7 +22,7 @@ pub fn admit(interface: &str, to: SocketAddrV4, tells: bool) {
             None => Ok(()),
         })
     });
-    match admitted.and_then(|()| forward::other_dropping_chain(Family::V4, libc::NF_INET_LOCAL_IN)) {
+    match admitted.and_then(|()| forward::other_dropping_chain(Family::V4, Hook::Input)) {
         Err(error) if tells => tracing::warn!(%error, "cannot let tasks' DNS queries through the INPUT chain"),
         Ok(Some(chain)) if tells => tracing::warn!(
             "the {chain} drops by default; tasks reach DNS only if it has a rule such as: iifname {interface:?} \

@@ -63,7 +63,7 @@ impl Inspection {
         if let Some(tool) = forward::obstacle(&self.lease.bridge, family)? {
             return judge(Err(format!("the FORWARD chain of {tool} drops it")));
         }
-        Ok(match forward::other_dropping_chain(family, nix::libc::NF_INET_FORWARD)? {
+        Ok(match forward::other_dropping_chain(family, forward::Hook::Forward)? {
             Some(chain) => (Condition::Unknown, format!("the nftables {chain} drops what it does not accept")),
             None => (Condition::Sound, "the host forwards it".to_owned()),
         })

@@ -4,7 +4,7 @@
 
 mod conntrack;
 mod firewall;
-mod forward;
+pub(crate) mod forward;
 pub(crate) mod input;
 mod inspect;
 mod keeper;
@@ -30,7 +30,7 @@ pub use self::inspect::Inspection;
 use self::keeper::{Depth, Keeper};
 use self::lease::gateway;
 use self::notices::Notices;
-pub use self::support::{Probe, missing_privileges};
+pub use self::support::{KernelFeature, Lack, Probe, missing_privileges};
 use crate::networks::blocking;
 use crate::{Attachment, Error, INTERFACE, Namespace, Request, Settings};
 

@@ -79,6 +79,11 @@ pub fn table_name(bridge: &str) -> String {
     if bridge == "nomad" { "berth".to_owned() } else { format!("berth-{bridge}") }
 }
 
+/// Of any agent on the host.
+pub fn is_own_table(name: &str) -> bool {
+    name == "berth" || name.starts_with("berth-")
+}
+
 /// Whether a name is safe in a rule, a path and a command line.
 pub fn is_plain_name(name: &str) -> bool {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte);

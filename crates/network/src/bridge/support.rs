@@ -15,46 +15,74 @@ const CAPABILITIES: u64 = 1 << 12 | 1 << 21;
 /// How long the kernel's refusal is believed. A module may be installed meanwhile.
 const TRY_AGAIN_AFTER: Duration = Duration::from_mins(1);
 
+/// Something that a network needs and the host does not have. It reads as a noun.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Lack {
+    #[error("root (CAP_NET_ADMIN and CAP_SYS_ADMIN)")]
+    Privileges,
+    #[error("the program {0:?}")]
+    Program(&'static str),
+    #[error("kernel support for {feature} ({cause})")]
+    Kernel { feature: KernelFeature, cause: String },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum KernelFeature {
+    #[error("network namespaces")]
+    Namespaces,
+    #[error("bridges")]
+    Bridges,
+    #[error("veth links")]
+    Veth,
+    #[error("nftables with NAT")]
+    Nat,
+}
+
 /// What is lacking for any namespace at all.
-pub fn missing_privileges() -> Option<String> {
+pub fn missing_privileges() -> Option<Lack> {
     let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
     let held = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("CapEff:")?.trim(), 16).ok());
-    (held.unwrap_or_default() & CAPABILITIES != CAPABILITIES)
-        .then(|| "root (CAP_NET_ADMIN and CAP_SYS_ADMIN)".to_owned())
+    (held.unwrap_or_default() & CAPABILITIES != CAPABILITIES).then_some(Lack::Privileges)
 }
 
 /// Remembers what the kernel lacked, and when.
 #[derive(Default)]
-pub struct Probe(Mutex<Option<(Instant, Vec<String>)>>);
+pub struct Probe(Mutex<Option<(Instant, Vec<Lack>)>>);
 
 impl Probe {
     pub fn support(&self, settings: &BridgeSettings) -> Support {
-        let program = programs::find("nft").is_none().then(|| "the program \"nft\"".to_owned());
-        let mut lacks: Vec<String> = missing_privileges().into_iter().chain(program).collect();
-        if lacks.is_empty() {
-            let mut last = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-            last.take_if(|(at, lacks)| !lacks.is_empty() && at.elapsed() > TRY_AGAIN_AFTER);
-            lacks.clone_from(&last.get_or_insert_with(|| (Instant::now(), try_kernel())).1);
+        match self.lacks().as_slice() {
+            [] => Support::Served { own_address: false, addresses: Some(lease::capacity(settings)) },
+            lacks => Support::Lacks(lacks.iter().map(Lack::to_string).collect()),
         }
-        if lacks.is_empty() {
-            Support::Served { own_address: false, addresses: Some(lease::capacity(settings)) }
-        } else {
-            Support::Lacks(lacks)
+    }
+
+    pub fn lacks(&self) -> Vec<Lack> {
+        let program = programs::find("nft").is_none().then_some(Lack::Program("nft"));
+        let lacks: Vec<Lack> = missing_privileges().into_iter().chain(program).collect();
+        if !lacks.is_empty() {
+            return lacks;
         }
+        let mut last = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        last.take_if(|(at, lacks)| !lacks.is_empty() && at.elapsed() > TRY_AGAIN_AFTER);
+        last.get_or_insert_with(|| (Instant::now(), try_kernel())).1.clone()
     }
 }
 
-fn try_kernel() -> Vec<String> {
+fn try_kernel() -> Vec<Lack> {
     let trials = Namespace::unnamed().and_then(|namespace| {
         namespace.enter(|| {
             let links = Links::open()?;
             Ok(vec![
-                ("bridges", links.add_bridge("trial", BRIDGE_MAC).err()),
-                ("veth links", links.add_veth("veth", &namespace, BRIDGE_MAC).err()),
-                ("nftables with NAT", programs::run("nft", &["-f", "-"], &rules::script("trial")).err()),
+                (KernelFeature::Bridges, links.add_bridge("trial", BRIDGE_MAC).err()),
+                (KernelFeature::Veth, links.add_veth("veth", &namespace, BRIDGE_MAC).err()),
+                (KernelFeature::Nat, programs::run("nft", &["-f", "-"], &rules::script("trial")).err()),
             ])
         })
     });
-    let trials = trials.unwrap_or_else(|error| vec![("network namespaces", Some(error))]);
-    trials.into_iter().filter_map(|(what, error)| Some(format!("kernel support for {what} ({})", error?))).collect()
+    let trials = trials.unwrap_or_else(|error| vec![(KernelFeature::Namespaces, Some(error))]);
+    trials
+        .into_iter()
+        .filter_map(|(feature, error)| Some(Lack::Kernel { feature, cause: error?.to_string() }))
+        .collect()
 }

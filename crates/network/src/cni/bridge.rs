@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::conflist::{Conflist, Plugin};
 use super::spec::Spec;
+use crate::bridge::Lack;
 use crate::{Settings, programs};
 
 pub const MODE: &str = "bridge";
@@ -42,8 +43,8 @@ pub fn conflist(settings: &Settings) -> Conflist {
     }
 }
 
-pub fn missing_program() -> Option<String> {
-    programs::find("iptables").is_none().then(|| "the program \"iptables\"".to_owned())
+pub fn missing_program() -> Option<Lack> {
+    programs::find("iptables").is_none().then_some(Lack::Program("iptables"))
 }
 
 /// `firewall` lets only replies in. Where `FORWARD` drops by default, as beside Docker, mapped ports need this too.

@@ -25,11 +25,13 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use tokio::sync::{Semaphore, watch};
 use uuid::Uuid;
 
+pub use self::bridge::missing_program;
 use self::chain::Chain;
 pub use self::error::CniError;
 use self::inventory::Inventory;
 use self::record::Record;
 use self::repair::Finding;
+pub use self::survey::stock;
 use crate::bridge::missing_privileges;
 use crate::{Attachment, Error, Mode, Request, Settings, Support};
 
@@ -72,8 +74,8 @@ impl Cni {
     pub fn modes(&self) -> BTreeMap<String, Support> {
         let mut modes = self.inventory().modes();
         for (mode, support) in &mut modes {
-            let program = (mode == bridge::MODE).then(bridge::missing_program).flatten();
-            for lack in missing_privileges().into_iter().chain(program) {
+            let program = (mode == bridge::MODE).then(missing_program).flatten();
+            for lack in missing_privileges().into_iter().chain(program).map(|lack| lack.to_string()) {
                 match support {
                     Support::Lacks(lacks) => lacks.push(lack),
                     Support::Served { .. } => *support = Support::Lacks(vec![lack]),

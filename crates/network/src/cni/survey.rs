@@ -16,6 +16,7 @@ use super::exec::Failure;
 use super::inventory::{Installed, Inventory};
 use super::{bridge, probe};
 use crate::Settings;
+use crate::checkup::CniStock;
 
 /// Polling, unlike inotify, also sees folders that are yet to be made, and the far end of a link.
 const LOOK_EVERY: Duration = Duration::from_millis(500);
@@ -69,6 +70,20 @@ pub async fn start(settings: Arc<Settings>) -> watch::Receiver<Arc<Inventory>> {
         }
     });
     receiver
+}
+
+/// One look, and no more.
+pub async fn stock(settings: Arc<Settings>) -> CniStock {
+    let mut survey = Survey::new(settings);
+    survey.look().await;
+    let Survey { inventory, last, .. } = survey;
+    let broken = inventory.networks.iter().filter(|(_, network)| network.is_err()).map(|(mode, _)| mode.clone());
+    CniStock {
+        modes: inventory.modes(),
+        broken: broken.collect(),
+        plugins: inventory.releases(),
+        troubles: last.troubles,
+    }
 }
 
 impl Survey {

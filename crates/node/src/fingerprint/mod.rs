@@ -2,6 +2,7 @@
 
 mod addresses;
 mod describe;
+mod examine;
 mod foresee;
 mod listeners;
 mod machine;
@@ -23,6 +24,7 @@ use tokio::time::{Instant, sleep_until};
 
 pub use self::addresses::{interface_addresses, sockaddr};
 use self::describe::Constants;
+pub use self::examine::{examine_drivers, examine_ports};
 pub use self::foresee::foresee;
 use self::listeners::Listeners;
 pub use self::listeners::published;

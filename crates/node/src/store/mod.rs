@@ -57,7 +57,7 @@ pub struct Found {
 impl Store {
     /// The folder is this agent's alone until it is closed. Blocks.
     pub fn open(dir: &Path) -> Result<(Self, Found), StartError> {
-        if dir.join("state.db").exists() {
+        if is_nomads_folder(dir) {
             return Err(StartError::Nomad(dir.into()));
         }
         make_private(&dir.join("runs"))?;
@@ -131,6 +131,10 @@ impl Store {
         .await?;
         self.table.set(id, None).await
     }
+}
+
+pub fn is_nomads_folder(dir: &Path) -> bool {
+    dir.join("state.db").exists()
 }
 
 fn lock(dir: &Path) -> Result<File, StartError> {

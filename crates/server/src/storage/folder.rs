@@ -111,8 +111,12 @@ impl Folder {
     }
 }
 
+pub fn is_nomads_folder(folder: &Path) -> bool {
+    ["raft/raft.db", "raft/wal"].iter().any(|log| folder.join(log).exists())
+}
+
 fn lock(folder: &Path) -> Result<File, Fault> {
-    if ["raft/raft.db", "raft/wal"].iter().any(|log| folder.join(log).exists()) {
+    if is_nomads_folder(folder) {
         return Err(Fault::Nomad);
     }
     let missing = folder.ancestors().take_while(|ancestor| !ancestor.exists()).count();

@@ -27,6 +27,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::folder::Folder;
 use self::journal::Journal;
+pub use self::folder::is_nomads_folder;
 pub(crate) use self::log::Log;
 pub(crate) use self::snapshots::{Image, Snapshots};
 use crate::raft::{ServerId, SnapshotMeta};

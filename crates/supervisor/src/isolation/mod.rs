@@ -54,14 +54,26 @@ pub enum Propagation {
 }
 
 /// Why this machine cannot isolate a task.
-pub fn obstacle() -> Option<&'static str> {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Obstacle {
+    #[error("needs an agent that runs as root")]
+    NotRoot,
+    #[error("needs Linux 5.12 or later")]
+    OldKernel,
+    #[error("needs the right to mount (CAP_SYS_ADMIN)")]
+    MayNotMount,
+    #[error("needs the memory and cpu controllers under /sys/fs/cgroup")]
+    NoControllers,
+}
+
+pub fn obstacle() -> Option<Obstacle> {
     static MAY_MOUNT: LazyLock<nix::Result<()>> =
         LazyLock::new(|| sys::copy_tree("/dev/null".as_ref(), 0, MsFlags::MS_PRIVATE).map(drop));
     match *MAY_MOUNT {
-        _ if !Uid::effective().is_root() => Some("needs an agent that runs as root"),
-        Err(Errno::ENOSYS) => Some("needs Linux 5.12 or later"),
-        Err(_) => Some("needs the right to mount (CAP_SYS_ADMIN)"),
-        Ok(()) if !limits::are_available() => Some("needs the memory and cpu controllers under /sys/fs/cgroup"),
+        _ if !Uid::effective().is_root() => Some(Obstacle::NotRoot),
+        Err(Errno::ENOSYS) => Some(Obstacle::OldKernel),
+        Err(_) => Some(Obstacle::MayNotMount),
+        Ok(()) if !limits::are_available() => Some(Obstacle::NoControllers),
         Ok(()) => None,
     }
 }

@@ -34,9 +34,11 @@ job "example" {
     }
 
     task "server" {
-      # Runs a program of the host, with no isolation. Outside -dev, the agent's configuration must enable it.
+      # Runs a program of the host, with no isolation. It is on with -dev and in the Debian package; other agents
+      # need `plugin "raw_exec" { config { enabled = true } }`.
       driver = "raw_exec"
 
+      # The berth binary holds a tiny web server, so this needs nothing else installed.
       config {
         command = "${attr.berth.path}"
         args    = ["demo", "serve", "-text", "Hello from Berth", "${NOMAD_ADDR_http}"]

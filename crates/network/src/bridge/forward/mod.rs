@@ -3,13 +3,14 @@
 //! An accept in one table cannot override a drop in another, so two tagged rules go into that very chain. They go as
 //! late as will work, and the operator's own rules decide first. What comes in is filtered by Berth's table.
 
+mod foreign;
 mod legacy;
 mod nft;
 
 use std::io;
 
+pub use self::foreign::{ClosedChain, Hook, closed_chains, has_firewalld, other_dropping_chain};
 pub use self::legacy::{LOCK_WAIT, has_filter as has_legacy_filter, is_wall};
-pub use self::nft::other_dropping_chain;
 use crate::Family;
 
 const DIRECTIONS: [Direction; 2] = [Direction::FromBridge, Direction::ToBridge];

@@ -12,11 +12,9 @@ use crate::netlink::{self, Body, attribute, attributes, nested};
 const CHAIN: &str = "FORWARD";
 
 // Attributes, from linux/netfilter/nf_tables.h.
-const CHAIN_NAME: u16 = 3;
-const CHAIN_HOOK: u16 = 4;
-const HOOK_NUMBER: u16 = 1;
-const CHAIN_POLICY: u16 = 5;
-const RULE_CHAIN: u16 = 2;
+pub(super) const CHAIN_NAME: u16 = 3;
+pub(super) const CHAIN_POLICY: u16 = 5;
+pub(super) const RULE_CHAIN: u16 = 2;
 const RULE_HANDLE: u16 = 3;
 const RULE_EXPRESSIONS: u16 = 4;
 const RULE_POSITION: u16 = 6;
@@ -32,9 +30,10 @@ const IMMEDIATE_DATA: u16 = 2;
 const DATA_VERDICT: u16 = 2;
 const VERDICT_CODE: u16 = 1;
 
-const DROP: &[u8] = &libc::NF_DROP.to_be_bytes();
+pub(super) const DROP: &[u8] = &libc::NF_DROP.to_be_bytes();
+const ACCEPT: &[u8] = &libc::NF_ACCEPT.to_be_bytes();
 
-fn table(family: Family) -> Table<'static> {
+pub(super) fn table(family: Family) -> Table<'static> {
     Table { family: if family == Family::V4 { libc::NFPROTO_IPV4 } else { libc::NFPROTO_IPV6 }, name: "filter" }
 }
 
@@ -69,49 +68,61 @@ pub fn ensure(bridge: &str, family: Family, is_used: bool) -> io::Result<()> {
     nftables::commit(removals.chain(additions))
 }
 
-/// Names a chain that is not iptables', and that drops by default at `hook`. Such a chain is the operator's.
-pub fn other_dropping_chain(family: Family, hook: i32) -> io::Result<Option<String>> {
-    let own = table(family);
-    let name = |body: &[u8]| {
-        let get = |path: &[u16]| nested(body, nftables::FIXED_BYTES, path);
-        let (family, table, chain) =
-            (i32::from(*body.first()?), nftables::table_of(body)?, netlink::text(get(&[CHAIN_NAME])?));
-        let drops = get(&[CHAIN_HOOK, HOOK_NUMBER])? == hook.to_be_bytes() && get(&[CHAIN_POLICY])? == DROP;
-        let is_of_iptables = table == own.name && [CHAIN, "INPUT"].contains(&&*chain);
-        let is_other = family == libc::NFPROTO_INET || family == own.family && !is_of_iptables;
-        (drops && is_other).then(|| format!("chain {chain:?} of table {table:?}"))
-    };
-    Ok(nftables::dump(libc::NFT_MSG_GETCHAIN, &Body::new(&[0; nftables::FIXED_BYTES]), name)?.pop())
-}
-
 fn classify(rule: &[u8], bridge: &str) -> Rule {
     // The tag moves from the rule's notes into a match if the chain is saved and restored.
     let is_tagged = |direction: &Direction| {
         let tag = direction.tag(bridge) + "\0";
         rule.windows(tag.len()).any(|window| window == tag.as_bytes())
     };
-    if let Some(direction) = DIRECTIONS.into_iter().find(is_tagged) {
-        return Rule::Ours(direction);
-    }
-    for (_, expression) in attributes(attribute(rule, 0, RULE_EXPRESSIONS).unwrap_or_default()) {
-        let get = |path: &[u16]| nested(expression, 0, path).unwrap_or_default();
-        match (get(&[EXPR_NAME]), get(&[EXPR_DATA, EXTENSION_NAME])) {
+    DIRECTIONS.into_iter().find(is_tagged).map_or(if is_wall(rule) { Rule::Wall } else { Rule::Other }, Rule::Ours)
+}
+
+/// Whether a rule drops or rejects whatever reaches it.
+pub(super) fn is_wall(rule: &[u8]) -> bool {
+    for expression in expressions(rule) {
+        match (field(expression, &[EXPR_NAME]), field(expression, &[EXPR_DATA, EXTENSION_NAME])) {
             (b"counter\0" | b"log\0", _) | (b"match\0", b"comment\0") => {}
-            (b"reject\0", _) | (b"target\0", b"REJECT\0") => return Rule::Wall,
-            (b"immediate\0", _) if get(&[EXPR_DATA, IMMEDIATE_DATA, DATA_VERDICT, VERDICT_CODE]) == DROP => {
-                return Rule::Wall;
-            }
-            _ => break,
+            (b"reject\0", _) | (b"target\0", b"REJECT\0") => return true,
+            _ => return verdict(expression) == Some(DROP),
         }
     }
-    Rule::Other
+    false
+}
+
+/// Whether a rule accepts packets that have `interface` on one `side`. It may have further conditions.
+pub(super) fn accepts(rule: &[u8], side: i32, interface: &str) -> bool {
+    let all: Vec<_> = expressions(rule).collect();
+    let is = |expression: &[u8], name: &str, key: u16, value: i32| {
+        netlink::text(field(expression, &[EXPR_NAME])) == name
+            && field(expression, &[EXPR_DATA, key]) == value.to_be_bytes()
+    };
+    let names_it = |(load, compare): (&&[u8], &&[u8])| {
+        let name = field(compare, &[EXPR_DATA, CMP_DATA, DATA_VALUE]).split(|&byte| byte == 0).next();
+        is(load, "meta", META_KEY, side)
+            && is(compare, "cmp", CMP_OP, libc::NFT_CMP_EQ)
+            && name == Some(interface.as_bytes())
+    };
+    all.iter().zip(all.iter().skip(1)).any(names_it) && all.last().and_then(|last| verdict(last)) == Some(ACCEPT)
+}
+
+fn expressions(rule: &[u8]) -> impl Iterator<Item = &[u8]> {
+    attributes(attribute(rule, 0, RULE_EXPRESSIONS).unwrap_or_default()).map(|(_, expression)| expression)
+}
+
+fn field<'a>(expression: &'a [u8], path: &[u16]) -> &'a [u8] {
+    nested(expression, 0, path).unwrap_or_default()
+}
+
+fn verdict(expression: &[u8]) -> Option<&[u8]> {
+    let is_immediate = field(expression, &[EXPR_NAME]) == b"immediate\0";
+    is_immediate.then(|| field(expression, &[EXPR_DATA, IMMEDIATE_DATA, DATA_VERDICT, VERDICT_CODE]))
 }
 
 fn accept(rule: Body, bridge: &str, direction: Direction) -> Body {
     let side = if direction == Direction::FromBridge { libc::NFT_META_IIFNAME } else { libc::NFT_META_OIFNAME };
     let with = |register: i32| Body::default().bytes(REGISTER, register.to_be_bytes());
     let equals = with(libc::NFT_REG_1).bytes(CMP_OP, libc::NFT_CMP_EQ.to_be_bytes());
-    let verdict = |data: Body| data.nest(DATA_VERDICT, |code| code.bytes(VERDICT_CODE, libc::NF_ACCEPT.to_be_bytes()));
+    let verdict = |data: Body| data.nest(DATA_VERDICT, |code| code.bytes(VERDICT_CODE, ACCEPT));
     let expressions = [
         ("meta", with(libc::NFT_REG_1).bytes(META_KEY, side.to_be_bytes())),
         ("cmp", equals.nest(CMP_DATA, |data| data.text(DATA_VALUE, bridge))),

@@ -39,8 +39,13 @@ pub enum Error {
     Denied(String),
     #[error("cannot check the token while the servers are out of reach: {0}")]
     TokenUnchecked(String),
-    #[error("a page from another origin may not open this WebSocket")]
+    #[error("a page from another origin may not do this; if it is this agent's own, its proxy must pass on Host")]
     Origin,
+    #[error(
+        "this agent listens only on loopback, and answers no page from {0:?}: use localhost, turn on ACLs, or name \
+         that origin as Access-Control-Allow-Origin in http_api_response_headers"
+    )]
+    Host(String),
     #[error("Prometheus is not enabled: set telemetry.prometheus_metrics")]
     PrometheusDisabled,
     #[error("OIDC Discovery endpoint disabled: set server.oidc_issuer")]
@@ -76,7 +81,7 @@ impl Error {
             Self::Invalid(_) | Self::Parameter { .. } | Self::Region { .. } => StatusCode::BAD_REQUEST,
             Self::Filter(_) | Self::Json(_) | Self::NotServer | Self::NotNode => StatusCode::BAD_REQUEST,
             Self::Busy | Self::TooManySessions(_) => StatusCode::TOO_MANY_REQUESTS,
-            Self::Origin | Self::Denied(_) => StatusCode::FORBIDDEN,
+            Self::Origin | Self::Host(_) | Self::Denied(_) => StatusCode::FORBIDDEN,
             Self::TokenUnchecked(_) => StatusCode::SERVICE_UNAVAILABLE,
             Self::PrometheusDisabled => StatusCode::UNSUPPORTED_MEDIA_TYPE,
             Self::SlowBody => StatusCode::REQUEST_TIMEOUT,

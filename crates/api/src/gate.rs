@@ -1,8 +1,8 @@
-//! The one way in: limits, routing, the region, access, forwarding and the headers of every answer.
+//! The one way in: limits, routing, the origin, the region, access, forwarding and the headers of every answer.
 
 use std::sync::Arc;
 
-use axum::body::Bytes;
+use axum::body::{Body, Bytes};
 use axum::extract::Request;
 use axum::http::request::Parts;
 use axum::http::{HeaderName, HeaderValue};
@@ -16,12 +16,20 @@ use crate::query::{Query, unescape};
 use crate::route::{self, Reply, Route};
 use crate::upgrade::Upgrade;
 use crate::upload::Upload;
-use crate::{Api, access};
+use crate::{Api, access, origin};
 
 pub async fn pass(api: Arc<Api>, request: Request) -> Response {
-    let mut response = answer(&api, request).await.into_response();
+    let page = api.pages.answer(&request);
+    let is_page = page.is_some();
+    let mut response = match page {
+        Some(page) => page.map(Body::from),
+        None => answer(&api, request).await.into_response(),
+    };
     for (name, value) in &api.config.agent.http_api_response_headers {
-        if let (Ok(name), Ok(value)) = (HeaderName::try_from(name), HeaderValue::try_from(value)) {
+        if let (Ok(name), Ok(value)) = (HeaderName::try_from(name), HeaderValue::try_from(value))
+            // Headers that were meant for the API must not loosen the pages' own.
+            && !(is_page && response.headers().contains_key(&name))
+        {
             response.headers_mut().insert(name, value);
         }
     }
@@ -32,6 +40,7 @@ async fn answer(api: &Arc<Api>, request: Request) -> Reply {
     let (mut head, body) = request.into_parts();
     let mut upload = Upload::new(body);
     let (route, name) = route::find(&api.routes, &head.method, head.uri.path())?;
+    origin::check(&api.config.agent, route, &head)?;
     let body = if route.is_streamed { Bytes::new() } else { upload.read(route.max_body_bytes, &api.budget).await? };
     let mut query = Query::parse(head.uri.query().unwrap_or_default())?;
     // Or a server that lags would let a deleted token write.

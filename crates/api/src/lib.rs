@@ -11,11 +11,13 @@ mod forward;
 mod gate;
 mod limits;
 mod metrics;
+mod origin;
 mod page;
 mod query;
 mod route;
 mod routes;
 mod serve;
+mod sieve;
 mod task_api;
 #[cfg(test)]
 mod tests;
@@ -47,6 +49,7 @@ pub struct Api {
     uplinks: Uplinks,
     callers: Arc<access::Callers>,
     routes: Arc<[route::Route]>,
+    pages: Arc<ui::Pages>,
     lanes: work::Lanes,
     budget: upload::Budget,
     limits: Arc<limits::Limits>,
@@ -59,6 +62,7 @@ impl Api {
         let current = watch_channel::Sender::new(config.clone());
         let uplinks = node.as_ref().map(Node::uplinks).unwrap_or_default();
         let callers = Arc::new(access::Callers::new(&config.agent.acl));
+        let pages = Arc::new(ui::Pages::new(&config.agent));
         Self {
             config,
             current,
@@ -68,6 +72,7 @@ impl Api {
             uplinks,
             callers,
             routes: routes::table().into(),
+            pages,
             lanes,
             budget,
             limits,

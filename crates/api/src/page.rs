@@ -143,10 +143,7 @@ impl<W> Page<W> {
     /// Oldest first, or by ID if there is a prefix, as in Nomad.
     pub fn aged<'a, R: Aged>(&'a self, state: &'a State) -> Result<Rows<'a, &'a Arc<R>>> {
         let rows = if self.prefix().is_empty() {
-            let all = (0, 0.into())..=(Index::MAX, u128::MAX.into());
-            let parse = |token: &str| token.split_once('.').and_then(|(age, id)| age.parse().ok().zip(id.parse().ok()));
-            let rows = self.walk(Some(all), parse, |ages| R::by_age(state, ages))?;
-            Rows { rows, token: |row| format!("{}.{}", row.create_index(), row.id()) }
+            self.by_age(|ages| R::by_age(state, ages))?
         } else {
             let rows = self.walk(ids_from(self.prefix()), |id| id.parse().ok(), |ids| R::by_id(state, ids))?;
             Rows { rows, token: |row| row.id().to_string() }
@@ -154,7 +151,31 @@ impl<W> Page<W> {
         Ok(rows.keep(|row| self.call.covers(&row.job().namespace)))
     }
 
-    /// By name, for short lists.
+    /// Like [`Self::aged`] for the rows that an index has found, but oldest first even with a prefix.
+    pub fn aged_among<'a, R: Aged>(&'a self, found: impl Iterator<Item = &'a Arc<R>>) -> Result<Rows<'a, &'a Arc<R>>> {
+        let age = |row: &Arc<R>| (row.create_index(), row.id());
+        let rows = self.by_age(|ages| {
+            let mut rows: Vec<_> = found.filter(|row| ages.contains(&age(row))).collect();
+            rows.sort_by_cached_key(|row| age(row));
+            rows.into_iter()
+        })?;
+        let ids = ids_from::<R::Id>(self.prefix());
+        Ok(rows.keep(move |row| {
+            ids.as_ref().is_some_and(|ids| ids.contains(&row.id())) && self.call.covers(&row.job().namespace)
+        }))
+    }
+
+    fn by_age<'a, R: Aged, I: DoubleEndedIterator<Item = &'a Arc<R>> + 'a>(
+        &self,
+        rows_in: impl FnOnce(RangeInclusive<(Index, R::Id)>) -> I,
+    ) -> Result<Rows<'a, &'a Arc<R>>> {
+        let all = (0, 0.into())..=(Index::MAX, u128::MAX.into());
+        let parse = |token: &str| token.split_once('.').and_then(|(age, id)| age.parse().ok().zip(id.parse().ok()));
+        let rows = self.walk(Some(all), parse, rows_in)?;
+        Ok(Rows { rows, token: |row| format!("{}.{}", row.create_index(), row.id()) })
+    }
+
+    /// By name. It sorts all of the rows for each page.
     pub fn named<'a, R: 'a>(&self, rows: impl Iterator<Item = R>, name: fn(&R) -> String) -> Result<Rows<'a, R>> {
         let mut rows: Vec<_> = rows.map(|row| (name(&row), row)).collect();
         rows.sort_by(|a, b| a.0.cmp(&b.0));

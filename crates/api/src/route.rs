@@ -91,6 +91,11 @@ impl Route {
         Self { is_write: false, ..self }
     }
 
+    /// For a GET that changes something.
+    pub fn writing(self) -> Self {
+        Self { is_write: true, ..self }
+    }
+
     pub fn taking_a_job(self) -> Self {
         Self { max_body_bytes: MAX_JOB_BYTES, ..self }
     }

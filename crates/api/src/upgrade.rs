@@ -37,11 +37,6 @@ impl Upgrade {
         let (Some(socket), Some(key), true) = (socket, text(header::SEC_WEBSOCKET_KEY), is_fit) else {
             return Err(Error::invalid("this route needs a WebSocket (version 13)"));
         };
-        // A browser lets any page open a WebSocket to any address.
-        let origin = head.headers.get(header::ORIGIN).map(|it| it.to_str().ok()?.split_once("://").map(|it| it.1));
-        if origin.is_some_and(|origin| origin.zip(text(header::HOST)).is_none_or(|(a, b)| !a.eq_ignore_ascii_case(b))) {
-            return Err(Error::Origin);
-        }
         let (incoming, arrival) = oneshot::channel();
         let bytes = arrival.map_ok(|half| ReaderStream::with_capacity(half, CHUNK_BYTES)).map_err(io::Error::other);
         Ok((

@@ -21,6 +21,8 @@ pub enum Subject {
     JobAllocs(JobKey),
     JobEvals(JobKey),
     JobDeployments(JobKey),
+    /// The job, and all that belongs to it.
+    JobWhole(JobKey),
     Eval(EvalId),
     EvalAllocs(EvalId),
     Alloc(AllocId),
@@ -42,7 +44,7 @@ impl Subject {
         use Subject::*;
         vec![match self {
             Tables(tables) => return tables.iter().copied().map(WatchKey::Table).collect(),
-            Job(job) | JobSummary(job) | JobAllocs(job) | JobEvals(job) | JobDeployments(job) => {
+            Job(job) | JobSummary(job) | JobAllocs(job) | JobEvals(job) | JobDeployments(job) | JobWhole(job) => {
                 WatchKey::Job(job.clone())
             }
             Eval(id) | EvalAllocs(id) => WatchKey::Eval(*id),
@@ -73,6 +75,10 @@ impl Subject {
             JobEvals(job) => many(Table::Evals, &mut state.evals_of_job(job).map(|eval| eval.modified.index)),
             JobDeployments(job) => {
                 many(Table::Deployments, &mut state.deployments_of_job(job).map(|d| d.modified.index))
+            }
+            JobWhole(job) => {
+                let parts = [JobSummary, JobAllocs, JobEvals, JobDeployments];
+                parts.into_iter().map(|part: fn(JobKey) -> Self| part(job.clone()).index(state)).fold(1, Index::max)
             }
             Eval(id) => one(Table::Evals, state.eval(id).map(|eval| eval.modified.index)),
             EvalAllocs(id) => many(Table::Allocs, &mut allocs_of_eval(state, *id).map(changed)),

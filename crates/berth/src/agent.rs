@@ -143,4 +143,5 @@ fn announce(Config { agent, server, client }: &Config) {
         crate::VERSION,
         agent.api_url(),
     );
+    agent.ui_url().inspect(|url| info!("the web UI is at {url}"));
 }

@@ -100,6 +100,9 @@ async fn follow(agent: &Running, jobs: Vec<JobFile>, output: Output) -> anyhow::
         agent.server.clone().zip(agent.node.clone()).context("the agent is not in development mode")?;
     let api = agent.config().agent.api_url();
     output.say(format!("agent started, until Ctrl-C; for other commands: export NOMAD_ADDR={api}")).await;
+    if let Some(url) = agent.config().agent.ui_url() {
+        output.say(format!("web UI: {url}")).await;
+    }
     node.registered().await;
     let mut keys = Vec::new();
     for job in jobs {

@@ -40,6 +40,7 @@ pub struct Agent {
     pub tls: crate::Tls,
     pub telemetry: Telemetry,
     pub consul: Consul,
+    pub ui: crate::Ui,
     /// Added to every answer of the HTTP API.
     pub http_api_response_headers: BTreeMap<String, String>,
     pub leave_on_interrupt: bool,
@@ -50,6 +51,11 @@ impl Agent {
     /// Where others reach its API.
     pub fn api_url(&self) -> String {
         format!("{}://{}", if self.tls.http { "https" } else { "http" }, self.advertise.http)
+    }
+
+    /// Where others reach its web UI, unless that is turned off.
+    pub fn ui_url(&self) -> Option<String> {
+        self.ui.enabled.then(|| format!("{}/ui/", self.api_url()))
     }
 }
 
@@ -187,6 +193,7 @@ impl Default for Agent {
             tls: crate::Tls::default(),
             telemetry: Telemetry::default(),
             consul: Consul::default(),
+            ui: crate::Ui::default(),
             http_api_response_headers: BTreeMap::new(),
             leave_on_interrupt: false,
             leave_on_terminate: false,

@@ -29,6 +29,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 mod tls;
+mod ui;
 mod values;
 mod vault;
 
@@ -56,4 +57,5 @@ pub use secret::Secret;
 pub use server::{Heartbeat, JobLimits, Raft, SchedulerDefaults, Search, Server, ServerGc};
 pub use sockaddr::evaluate as evaluate_sockaddr;
 pub use tls::Tls;
+pub use ui::{Ui, UiLabel};
 pub use vault::Vault;

@@ -42,6 +42,7 @@ fn agent(settings: &Settings, machine: &mut Machine) -> Agent {
         tls: crate::tls::resolve(table),
         telemetry: telemetry(table, &machine.host.name),
         consul: consul::consul(table, settings.dev.is_some(), machine),
+        ui: crate::Ui::read(table),
         http_api_response_headers: table.map("http_api_response_headers").unwrap_or_default(),
         leave_on_interrupt: table.is_on("leave_on_interrupt"),
         leave_on_terminate: table.is_on("leave_on_terminate"),

@@ -19,6 +19,7 @@ pub(crate) fn check(table: &Table, Reader { diagnostics, obstacles, .. }: &mut R
     crate::docker::check(table, obstacles);
     crate::Kubernetes::check(table, diagnostics);
     headers(table, diagnostics);
+    crate::Ui::check(table, diagnostics);
     crate::identity::check(table, obstacles);
     crate::vault::check(table, diagnostics, obstacles);
     crate::tls::check(table, diagnostics, obstacles);

@@ -78,6 +78,14 @@ fn the_kubernetes_block() {
 }
 
 #[test]
+fn the_ui_block() {
+    assert!(config(&[r#"ui { label { text = "a" } }"#]).agent.ui.enabled);
+    assert!(!config(&["ui { enabled = true }", "ui { enabled = false }"]).agent.ui.enabled);
+    let errors = settings(&[r#"ui { content_security_policy { img_src = ["a; b"] } }"#], &[]).unwrap_err();
+    assert_eq!(lines(errors.iter()), [r#"1: ui.content_security_policy.img_src: the source "a; b" may not hold ';'"#]);
+}
+
+#[test]
 fn later_files_merge_as_in_nomad() {
     let first = r#"
         log_json = true

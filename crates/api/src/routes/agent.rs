@@ -106,8 +106,7 @@ fn shown_config(Config { agent, server, client }: &Config) -> Value {
             "TokenMinExpirationTTL": Nanos::from(acl.token_min_expiration_ttl),
             "TokenMaxExpirationTTL": Nanos::from(acl.token_max_expiration_ttl),
         },
-        // There are no pages to which the CLI could link.
-        "UI": {"Enabled": false, "ShowCLIHints": false},
+        "UI": {"Enabled": agent.ui.enabled, "ShowCLIHints": agent.ui.show_cli_hints},
         "Version": {
             "Version": NOMAD_VERSION,
             "VersionPrerelease": "",

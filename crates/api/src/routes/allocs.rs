@@ -3,17 +3,18 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use model::Allocation;
+use model::{Allocation, ClientStatus, JobKey};
 use state::{Command, State, Table};
 use wire::view::{self, AllocStub};
 
 use super::written;
 use crate::access::Capability::{AllocLifecycle, ReadJob};
 use crate::access::Rule;
-use crate::call::Call;
+use crate::call::{Call, parse_id};
 use crate::error::{Error, Result};
-use crate::page::Page;
+use crate::page::{Page, Rows};
 use crate::route::{Reply, Route, get, put};
+use crate::sieve::Sieve;
 use crate::watch::Subject;
 
 pub fn routes() -> Vec<Route> {
@@ -58,14 +59,34 @@ pub fn whole_maker(state: &State, with_job: bool) -> impl FnMut(&Allocation) -> 
 }
 
 async fn list(call: Call) -> Reply {
-    let page = Page::of(&call)?;
+    let statuses: Vec<_> = ClientStatus::ALL.iter().map(|status| status.as_str()).collect();
+    let (page, sieve) = (Page::of(&call)?, Sieve::of(&call, &statuses)?);
     let state = call.read(Subject::Tables(&[Table::Allocs])).await?;
     call.gather(move |call| {
         let mut whole = whole_maker(&state, page.filter.as_ref().is_some_and(|filter| filter.reads("Job")));
         let stub = stub_maker(call, &state)?;
-        page.answer(page.aged::<Allocation>(&state)?, |alloc| whole(alloc), |alloc| stub(alloc))
+        let rows = candidates(call, &page, &state)?.keep(|alloc| {
+            let text = || format!("{} {} {}", alloc.id, alloc.name(), node_name(&state, alloc));
+            sieve.passes(|status| alloc.status().as_str() == status, text)
+        });
+        page.answer(rows, |alloc| whole(alloc), |alloc| stub(alloc))
     })
     .await
+}
+
+/// Those of the `job` and on the `node` that the request names.
+fn candidates<'a>(
+    call: &'a Call,
+    page: &'a Page<view::Allocation>,
+    state: &'a State,
+) -> Result<Rows<'a, &'a Arc<Allocation>>> {
+    let job = call.query.text("job");
+    let rows = match (call.query.text("node"), job.filter(|_| call.namespace() != "*")) {
+        (Some(node), _) => page.aged_among(state.allocs_on_node(parse_id("node", node)?))?,
+        (None, Some(job)) => page.aged_among(state.allocs_of_job(&JobKey::new(call.namespace(), job)))?,
+        (None, None) => page.aged::<Allocation>(state)?,
+    };
+    Ok(rows.keep(move |alloc| job.is_none_or(|job| *alloc.job_key().id == *job)))
 }
 
 async fn read(call: Call) -> Reply {

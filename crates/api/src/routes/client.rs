@@ -20,9 +20,11 @@ pub fn routes() -> Vec<Route> {
         put("client/allocation/*/restart", Rule::Alloc(&[AllocLifecycle]), restart).at(Place::AllocNode),
         put("client/allocation/*/signal", Rule::Alloc(&[AllocLifecycle]), signal).at(Place::AllocNode),
         // Nomad's clients collect with GET.
-        get("client/allocation/*/gc", Rule::Alloc(&[SubmitJob, GcAllocation]), collect_one).at(Place::AllocNode),
+        get("client/allocation/*/gc", Rule::Alloc(&[SubmitJob, GcAllocation]), collect_one)
+            .writing()
+            .at(Place::AllocNode),
         put("client/allocation/*/gc", Rule::Alloc(&[SubmitJob, GcAllocation]), collect_one).at(Place::AllocNode),
-        get("client/gc", Rule::Node(Write), collect_all).at(Place::Node),
+        get("client/gc", Rule::Node(Write), collect_all).writing().at(Place::Node),
         put("client/gc", Rule::Node(Write), collect_all).at(Place::Node),
         get("client/metadata", Rule::Node(Read), |call: Call| async move { show_meta(&call, call.node()?.meta()) })
             .at(Place::Node),

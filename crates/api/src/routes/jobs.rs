@@ -15,7 +15,10 @@ use crate::call::Call;
 use crate::error::{Error, Result};
 use crate::page::Page;
 use crate::route::{Reply, Route, get};
+use crate::sieve::Sieve;
 use crate::watch::Subject;
+
+pub const UNPLACED: &str = "unplaced";
 
 pub fn routes() -> Vec<Route> {
     vec![
@@ -38,20 +41,38 @@ pub fn find<'a>(state: &'a State, key: &JobKey) -> Result<&'a Arc<JobRecord>> {
     state.job(key).ok_or(Error::NotFound("job"))
 }
 
+/// As in a list, but a job with allocations that wait for a node is [`UNPLACED`].
+pub fn status(state: &State, record: &JobRecord) -> &'static str {
+    let spec = &record.job().spec;
+    let waits = state.summary(&spec.key).is_some_and(|summary| summary.groups.values().any(|group| group.queued > 0));
+    if waits && !spec.stop { UNPLACED } else { record.status.as_str() }
+}
+
+pub fn stub(state: &State, record: &JobRecord) -> view::JobStub {
+    view::JobStub::new(record, &state.summary(&record.job().spec.key).cloned().unwrap_or_default())
+}
+
 async fn list(call: Call, pool: Option<String>) -> Reply {
+    let sieve = Sieve::of(&call, &["running", "pending", UNPLACED, "dead"])?;
     let (page, with_meta) = (Page::of(&call)?, call.query.flag("meta")?);
     let state = call.read(Subject::Tables(&[Table::Jobs, Table::Summaries])).await?;
     let any_of: &'static [_] = if pool.is_some() { &[ListJobs, ReadJob] } else { &[ListJobs] };
     let pool = super::cluster::pool_to_list(&state, pool)?.filter(|pool| pool != ALL_POOL);
     call.gather(move |call| {
-        let rows =
-            page.jobs(&state, any_of)?.keep(|record| pool.as_ref().is_none_or(|p| record.job().spec.node_pool == *p));
-        let stub = |record: &&Arc<JobRecord>| {
+        let (parent, with_children) = (call.query.text("parent"), call.query.flag_or("children", true)?);
+        let rows = page.jobs(&state, any_of)?.keep(|record| {
             let spec = &record.job().spec;
-            let summary = state.summary(&spec.key).cloned().unwrap_or_default();
-            view::JobStub { meta: with_meta.then(|| spec.meta.clone()), ..view::JobStub::new(record, &summary) }
+            let text = || format!("{} {} {} {}", spec.key.id, spec.name, spec.key.namespace, spec.kind);
+            pool.as_ref().is_none_or(|pool| spec.node_pool == *pool)
+                && parent.is_none_or(|parent| spec.parent.as_deref() == Some(parent))
+                && (with_children || spec.parent.is_none())
+                && sieve.passes(|wanted| status(&state, record) == wanted, text)
+        });
+        let shown = |record: &&Arc<JobRecord>| view::JobStub {
+            meta: with_meta.then(|| record.job().spec.meta.clone()),
+            ..stub(&state, record)
         };
-        page.answer(rows, |record| for_filter(call, record), stub)
+        page.answer(rows, |record| for_filter(call, record), shown)
     })
     .await
 }

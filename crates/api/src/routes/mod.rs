@@ -20,6 +20,8 @@ mod metrics;
 mod net;
 mod nodes;
 mod operator;
+mod overview;
+mod ports;
 mod scaling;
 mod search;
 mod servers;
@@ -57,6 +59,8 @@ pub fn table() -> Vec<Route> {
         metrics::routes,
         nodes::routes,
         operator::routes,
+        overview::routes,
+        ports::routes,
         scaling::routes,
         search::routes,
         servers::routes,

@@ -2,22 +2,28 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use model::ServiceHealth;
 use sha2::{Digest, Sha256};
 use state::{Command, ServiceEntry, State, Table};
 use wire::view::{self, Service};
 
-use super::jobs;
+use super::{jobs, overview};
 use crate::access::Capability::{DeleteServiceRegistration, ReadJob, SubmitJob};
 use crate::access::Rule;
 use crate::call::Call;
 use crate::error::Error;
 use crate::page::Page;
 use crate::route::{Reply, Route, delete, get};
+use crate::sieve::Sieve;
 use crate::watch::Subject;
+
+/// In the summary of a service.
+const MAX_TAGS: usize = 10;
 
 pub fn routes() -> Vec<Route> {
     vec![
         get("services", Rule::Services, list),
+        get("services/health", Rule::Services, list_health),
         get("service/*", Rule::Services, read),
         delete("service/*", Rule::Namespace(&[SubmitJob, DeleteServiceRegistration]), remove),
         get("job/*/services", Rule::Namespace(&[ReadJob]), of_job),
@@ -46,6 +52,37 @@ async fn list(call: Call) -> Reply {
         )
     })
     .await
+}
+
+/// A page of services, each with its instances counted by health.
+async fn list_health(call: Call) -> Reply {
+    let statuses: Vec<_> = ServiceHealth::ALL.iter().map(|health| health.as_str()).collect();
+    let (page, sieve) = (Page::<view::ServiceHealth>::of(&call)?, Sieve::of(&call, &statuses)?);
+    let state = call.read(Subject::Tables(&[Table::Services])).await?;
+    call.gather(move |call| {
+        let job = call.query.text("job");
+        let is_shown = |namespace: &str| call.asks_for(namespace) && call.caller().sees_services(namespace);
+        let names = state.service_names().filter(|(namespace, _)| is_shown(namespace));
+        let rows = page.named(names, |(namespace, name)| format!("{name} {namespace}"))?.keep(|&(namespace, name)| {
+            let all = || state.service(namespace, name);
+            let has_health = |wanted: &str| all().any(|entry| entry.instance.health.as_str() == wanted);
+            sieve.passes(has_health, || format!("{name} {namespace}"))
+                && job.is_none_or(|job| all().any(|entry| *entry.alloc.job_key().id == *job))
+        });
+        page.answer_whole(rows, |&(namespace, name)| health_of(&state, namespace, name))
+    })
+    .await
+}
+
+fn health_of(state: &State, namespace: &str, name: &str) -> view::ServiceHealth {
+    let instances: Vec<_> = state.service(namespace, name).map(|entry| entry.instance).collect();
+    let tags: BTreeSet<_> = instances.iter().flat_map(|instance| &instance.tags).collect();
+    view::ServiceHealth {
+        service_name: name.to_owned(),
+        namespace: namespace.to_owned(),
+        tags: tags.into_iter().take(MAX_TAGS).cloned().collect(),
+        instances: overview::count(instances.iter().map(|instance| instance.health.as_str())),
+    }
 }
 
 async fn read(call: Call) -> Reply {

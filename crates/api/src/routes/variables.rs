@@ -15,6 +15,7 @@ use crate::call::Call;
 use crate::error::{Error, Result};
 use crate::page::Page;
 use crate::route::{Reply, Route, delete, get, put};
+use crate::sieve::Sieve;
 use crate::watch::Subject;
 
 const LOCK_VERBS: [&str; 3] = ["lock-acquire", "lock-release", "lock-renew"];
@@ -36,9 +37,13 @@ fn may(call: &Call, namespace_in_body: &str, capability: VariableCapability) -> 
 }
 
 async fn list(call: Call) -> Reply {
-    let page = Page::of(&call)?;
+    let (page, sieve) = (Page::of(&call)?, Sieve::of(&call, &[])?);
     let state = call.read(Subject::Tables(&[Table::Variables])).await?;
-    call.gather(move |_| page.answer_whole(page.variables(&state)?, |row| VariableStub::from(row.meta.clone()))).await
+    call.gather(move |_| {
+        let rows = page.variables(&state)?.keep(|row| sieve.passes(|_| true, || row.meta.path.clone()));
+        page.answer_whole(rows, |row| VariableStub::from(row.meta.clone()))
+    })
+    .await
 }
 
 async fn read(call: Call) -> Reply {

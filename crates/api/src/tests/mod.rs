@@ -4,6 +4,8 @@ mod access;
 mod conventions;
 mod jobs;
 mod operations;
+mod origin;
+mod summaries;
 mod transport;
 mod variables;
 

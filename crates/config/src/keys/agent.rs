@@ -21,7 +21,7 @@ pub(crate) const ROOT: &[Key] = &[
     live("leave_on_interrupt leave_on_terminate", Bool),
     at_start("http_api_response_headers", Map),
     block("limits", LIMITS),
-    idle("ui", Block(UI)),
+    block("ui", UI),
     block("server", SERVER),
     block("client", CLIENT),
     block("dns", DNS),
@@ -57,12 +57,12 @@ const DNS: &[Key] = &[
 ];
 
 const UI: &[Key] = &[
-    idle("enabled show_cli_hints", Bool),
-    idle("consul vault", Block(&[idle("ui_url", Text)])),
-    idle("label", Block(&[idle("text background_color text_color", Text)])),
-    idle(
+    at_start("enabled show_cli_hints", Bool).always(),
+    block("consul vault", &[at_start("ui_url", Text)]),
+    block("label", &[at_start("text background_color text_color", Text)]),
+    block(
         "content_security_policy",
-        Block(&[idle("connect_src default_src form_action frame_ancestors img_src script_src style_src", List)]),
+        &[at_start("connect_src default_src form_action frame_ancestors img_src script_src style_src", List)],
     ),
 ];
 

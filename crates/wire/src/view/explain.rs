@@ -1,7 +1,7 @@
 //! Berth's own answers: why a job is not placed, and what has become of a node's ports.
 
 use model::JobKey;
-use ports::{Listener, Scope};
+use ports::{Listener, PortSet, Scope};
 
 use super::id_text;
 use super::shape::shapes;
@@ -144,6 +144,19 @@ impl NodePorts {
             addresses: ports::port_map(&node.ports, &ledger).into_iter().map(address).collect(),
             networks_without_address: empty.map(|network| network.name.clone()).collect(),
         }
+    }
+
+    /// Leaves only what holds, forbids or listens on one port.
+    pub fn only(mut self, port: u16) -> Self {
+        let has_port = |set: &str| set.parse::<PortSet>().is_ok_and(|set| set.contains(port));
+        for address in &mut self.addresses {
+            address.held.retain(|held| port.checked_sub(held.port).is_some_and(|offset| offset < held.count));
+            address.reserved.retain(|reservation| has_port(&reservation.ports));
+            address.listeners.retain(|listener| listener.port == port);
+            let is_free = has_port(&address.free);
+            (address.free, address.free_count) = (id_text(is_free.then_some(port)), is_free.into());
+        }
+        self
     }
 }
 

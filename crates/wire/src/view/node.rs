@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use model::{Index, Labels, NodeInfo};
 
 use super::shape::shapes;
-use super::{Network, Time, id_text};
+use super::{Load, Network, Time, id_text};
 use crate::job::Nanos;
 
 shapes! {
@@ -55,6 +55,9 @@ shapes! {
         node_resources: Option<NodeResources> = "NodeResources",
         #[serde(skip_serializing_if = "Option::is_none")]
         reserved_resources: Option<ReservedResources> = "ReservedResources",
+        /// Berth's own, and only with `load=true`.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        load: Option<Load> = "Load",
         drivers: BTreeMap<String, DriverInfo> = "Drivers",
         host_volumes: BTreeMap<String, HostVolume> = "HostVolumes",
         drain: bool = "Drain",
@@ -240,6 +243,7 @@ impl From<&model::Node> for NodeStub {
             attributes: None,
             node_resources: None,
             reserved_resources: None,
+            load: None,
             drivers: info.drivers.clone().into_iter().map(|(name, driver)| (name, driver.into())).collect(),
             host_volumes: info.host_volumes.clone().into_iter().map(volume).collect(),
             drain: node.drain.is_some(),

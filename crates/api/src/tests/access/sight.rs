@@ -37,6 +37,10 @@ async fn nothing_names_what_is_in_another_namespace() {
         ("GET job/web/explain".to_owned(), Value::Null),
         (format!("GET node/{NODE}/ports"), Value::Null),
         (format!("GET node/{NODE}/allocations"), Value::Null),
+        (format!("GET allocations?namespace=*&node={NODE}"), Value::Null),
+        ("GET ports".to_owned(), Value::Null),
+        ("GET port/80".to_owned(), Value::Null),
+        ("GET overview?namespace=*".to_owned(), Value::Null),
         ("PUT search?namespace=*".to_owned(), json!({"Prefix": "h", "Context": "all"})),
         ("PUT search/fuzzy?namespace=*".to_owned(), json!({"Text": "idd", "Context": "all"})),
         ("PUT job/sys/plan".to_owned(), preemptor),
@@ -149,4 +153,16 @@ async fn read_job_is_enough_for_a_pools_jobs_and_for_nomads_other_topics() {
     let found = agent.by(&reader, "GET node/pool/default/jobs?namespace=*", Value::Null).await.json();
     assert_eq!(column(&found, "ID"), json!(["web"]));
     assert_eq!(agent.status(&reader, "GET event/stream?topic=Job&topic=HostVolume", Value::Null).await, 200);
+}
+
+#[tokio::test]
+async fn the_overview_counts_only_what_the_token_may_read() {
+    let agent = Agent::guarded().await;
+    agent.run_in("other", job("theirs", 2)).await;
+    agent.run_in("default", job("ours", 1)).await;
+    let seen = async |rules: &str| agent.by(&agent.token(rules).await, "GET overview?namespace=*", Value::Null).await;
+    let of_jobs = seen(&in_default("read-job")).await.json();
+    check(&of_jobs, json!({"Nodes": null, "Load": null, "Allocations": {"pending": 1}}));
+    let of_nodes = seen(r#"node { policy = "read" }"#).await.json();
+    check(&of_nodes, json!({"Nodes": {"ready": 1}, "Jobs": {}, "Allocations": {}, "Deployments": []}));
 }

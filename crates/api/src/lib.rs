@@ -35,6 +35,8 @@ use node::Node;
 use server::Server;
 use tokio::sync::watch as watch_channel;
 
+pub use self::routes::{NOMAD_VERSION, log_tap};
+
 /// One agent's API.
 #[derive(Clone)]
 pub struct Api {

@@ -18,6 +18,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use anyhow::Context;
 use config::{Changes, Config, Inputs, Settings};
+use nix::errno::Errno;
 use tempfile::TempDir;
 use tracing::{error, info, warn};
 
@@ -74,6 +75,20 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     }
     stop(agent, folder, &mut signals).await?;
     ended_by.map(drop)
+}
+
+/// Says what to do about a failure that root would not have had.
+pub fn advise(error: anyhow::Error) -> anyhow::Error {
+    let text = crate::console::with_causes(&error);
+    // Some of the errors in the chain only quote their cause.
+    let is_forbidden = [Errno::EACCES, Errno::EPERM].iter().any(|errno| text.contains(errno.desc()));
+    if !is_forbidden || nix::unistd::geteuid().is_root() {
+        return error;
+    }
+    let text = text.trim_start_matches("error: ");
+    anyhow::anyhow!(
+        "{text}\nThe agent is not root: start it with sudo, or with files and ports that this user may use."
+    )
 }
 
 /// The data folder of a development agent.

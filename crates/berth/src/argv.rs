@@ -1,122 +1,174 @@
-//! Lets clap read Go-style flags (`-config=x`, `-json=false`) as well as GNU-style ones.
+//! From the process's arguments to a command. clap declares the commands and judges their values; the flags are read
+//! as Go reads them, and help and mistakes are written in the same spelling.
 
-use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
+mod help;
+mod line;
+mod mistake;
+mod nomad;
+
+use std::ffi::OsString;
+use std::path::Path;
 use std::process::ExitCode;
 
-use clap::{Arg, ArgAction, Command, Parser};
+use clap::{Arg, ArgAction, Command, CommandFactory, FromArgMatches};
 
-/// Prints help or a usage error, and then gives the exit code: as in Nomad, 0 for the one and 1 for the other.
-pub fn parse<T: Parser>(args: impl Iterator<Item = OsString>) -> Result<T, ExitCode> {
-    let mut command = T::command();
-    let args = rewrite(&mut command, args);
-    command.try_get_matches_from(args).and_then(|matches| T::from_arg_matches(&matches)).map_err(|error| {
-        // Nothing more can be done for a reader that has gone.
-        let _ = error.print();
-        if error.use_stderr() { ExitCode::FAILURE } else { ExitCode::SUCCESS }
-    })
+pub use self::line::{Line, spelling};
+use self::mistake::Mistake;
+pub use self::nomad::SHORT_FORMS;
+use crate::{Berth, console, paint};
+
+/// The heading of the flags that a whole family of commands takes.
+pub const GENERAL: &str = "General flags";
+
+pub enum Parsed {
+    Run(Berth),
+    /// Help was asked for, and has been printed.
+    Helped,
+    /// A mistake has been reported.
+    Refused,
 }
 
-/// Spells every flag as `--name` or `--name=value`, and puts the other arguments behind `--`.
-///
-/// Flags may follow those arguments, except in a command that passes its last ones on.
-fn rewrite(root: &mut Command, mut args: impl Iterator<Item = OsString>) -> Vec<OsString> {
-    root.build();
-    let mut command = &*root;
-    let mut rewritten: Vec<_> = args.next().into_iter().collect();
-    let mut plain = Vec::new();
-    while let Some(arg) = args.next() {
-        if arg == "--" {
-            break;
-        } else if let Some((name, value)) = split_flag(&arg) {
-            flag(command, name, value, &mut args, &mut rewritten);
-        } else if let Some(subcommand) = command.find_subcommand(&arg).filter(|_| plain.is_empty()) {
-            command = subcommand;
-            rewritten.push(arg);
-        } else if command.get_positionals().next().is_none() {
-            rewritten.push(arg);
-        } else {
-            plain.push(arg);
-            if command.get_positionals().any(Arg::is_trailing_var_arg_set) {
-                break;
-            }
+/// The name to use in a command that the reader may type: `nomad` through a link of that name.
+pub fn program() -> &'static str {
+    let called = std::env::args_os().next().unwrap_or_default();
+    if Path::new(&called).ends_with("nomad") { "nomad" } else { "berth" }
+}
+
+/// Every command, with its flags.
+pub fn tree() -> Command {
+    let switch = |name| Arg::new(name).long(name).action(ArgAction::SetTrue).global(true).help_heading(GENERAL);
+    let mut tree = Berth::command().args([
+        switch("no-color").help("Use no color [env: NO_COLOR, NOMAD_CLI_NO_COLOR]"),
+        switch("force-color").help("Use color also in a pipe [env: NOMAD_CLI_FORCE_COLOR]"),
+    ]);
+    tree.build();
+    tree
+}
+
+/// Also gives the command's exit code for an error. `job plan` has its own, since there 1 means a change.
+pub fn parse(words: impl Iterator<Item = OsString>) -> (Parsed, ExitCode) {
+    let tree = tree();
+    let line = Line::read(&tree, words);
+    paint::decide(line.has("no-color"), line.has("force-color"));
+    let parsed = match &line.mistake {
+        Some(mistake) => refuse(mistake, &line),
+        None if line.wants_help => {
+            outln!("{}", help::page(&line));
+            Parsed::Helped
         }
-    }
-    plain.extend(args);
-    if !plain.is_empty() {
-        rewritten.push("--".into());
-    }
-    [rewritten, plain].concat()
-}
-
-/// A flag's name, and what follows its `=`. Neither `-` nor a negative number is a flag.
-fn split_flag(arg: &OsStr) -> Option<(&str, Option<&OsStr>)> {
-    let rest = arg.as_bytes().strip_prefix(b"--").or(arg.as_bytes().strip_prefix(b"-"))?;
-    let mut parts = rest.splitn(2, |&byte| byte == b'=');
-    let name = str::from_utf8(parts.next()?).ok().filter(|name| name.starts_with(|c: char| !c.is_ascii_digit()))?;
-    Some((name, parts.next().map(OsStr::from_bytes)))
-}
-
-fn flag(
-    command: &Command,
-    name: &str,
-    value: Option<&OsStr>,
-    rest: &mut impl Iterator<Item = OsString>,
-    rewritten: &mut Vec<OsString>,
-) {
-    let letter = name.parse::<char>().ok();
-    let is_long =
-        |arg: &&Arg| arg.get_long() == Some(name) || arg.get_all_aliases().unwrap_or_default().contains(&name);
-    let long = command.get_arguments().find(is_long);
-    let known = long.or_else(|| command.get_arguments().find(|arg| letter.is_some() && arg.get_short() == letter));
-    let mut spelled = OsString::from(if long.is_none() && letter.is_some() { "-" } else { "--" });
-    spelled.push(name);
-
-    let is_switch = known.is_some_and(|arg| matches!(arg.get_action(), ArgAction::SetTrue));
-    let needs_value = known.and_then(Arg::get_num_args).is_some_and(|count| count.min_values() > 0);
-    let value = match value.and_then(OsStr::to_str) {
-        Some("1" | "t" | "T" | "true" | "True" | "TRUE") if is_switch => None,
-        Some("0" | "f" | "F" | "false" | "False" | "FALSE") if is_switch => {
-            return rewritten.retain(|earlier| *earlier != spelled);
+        None if line.command.has_subcommands() => {
+            errln!("{}", paint::strip(&help::page(&line)));
+            Parsed::Refused
         }
-        _ if value.is_none() && needs_value => rest.next(),
-        _ => value.map(OsStr::to_owned),
+        None => understand(&tree, &line).map_or_else(|mistake| refuse(&mistake, &line), Parsed::Run),
     };
-    if let Some(value) = value {
-        spelled.push("=");
-        spelled.push(value);
+    (parsed, if line.path == ["job", "plan"] { u8::MAX.into() } else { ExitCode::FAILURE })
+}
+
+fn understand(tree: &Command, line: &Line) -> Result<Berth, Mistake> {
+    if let Some(flag) = line.awaited {
+        return Err(Mistake::NoValue(spelling(flag)));
     }
-    rewritten.push(spelled);
+    let matches = tree.clone().try_get_matches_from(line.for_clap());
+    matches.and_then(|matches| Berth::from_arg_matches(&matches)).map_err(Mistake::Invalid)
+}
+
+fn refuse(mistake: &Mistake, line: &Line) -> Parsed {
+    console::report(&anyhow::anyhow!(mistake.describe(line)));
+    Parsed::Refused
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::completion::words;
+
+    fn read<'a>(tree: &'a Command, text: &str) -> Line<'a> {
+        Line::read(tree, words::split(text).all().map(OsString::from))
+    }
+
+    /// Each command, with the words that name it.
+    fn walk<'a>(path: Vec<&'a str>, command: &'a Command) -> Vec<(Vec<&'a str>, &'a Command)> {
+        let below = command.get_subcommands().flat_map(|it| walk([&path[..], &[it.get_name()]].concat(), it));
+        below.chain([(path.clone(), command)]).collect()
+    }
 
     #[test]
-    fn both_styles_come_out_as_clap_wants_them() {
-        let switch = |name| Arg::new(name).long(name).action(ArgAction::SetTrue);
-        let logs = Command::new("logs").args([
-            switch("json"),
-            Arg::new("task").long("task"),
-            Arg::new("lines").short('n'),
-            Arg::new("tty").long("tty").num_args(0..=1).require_equals(true),
-            Arg::new("names").num_args(0..),
-        ]);
-        let exec = Command::new("exec").args([switch("json"), Arg::new("words").num_args(0..).trailing_var_arg(true)]);
-        let mut root = Command::new("b").subcommands([logs, exec]);
+    fn every_command_has_an_example_and_describes_all_that_it_takes() {
+        let tree = tree();
+        for (path, command) in walk(Vec::new(), &tree) {
+            assert!(!help::examples(&path, command).is_empty(), "examples.txt has nothing for {path:?}");
+            assert!(command.get_about().is_some(), "{path:?} has no description");
+            for arg in command.get_arguments().filter(|arg| !arg.is_hide_set()) {
+                assert!(arg.get_help().is_some(), "{} of {path:?} has no description", arg.get_id());
+            }
+        }
+    }
+
+    #[test]
+    fn every_example_parses() {
+        let tree = tree();
+        for example in help::EXAMPLES.lines().filter(|line| !line.is_empty()) {
+            let (typed, _) = help::without_remark(example);
+            let line = read(&tree, typed.split(" > ").next().unwrap());
+            assert!(line.mistake.is_none() && typed.starts_with(&line.path.join(" ")), "{example}");
+            if let Err(mistake) = understand(&tree, &line) {
+                panic!("{example}: {}", mistake.describe(&line));
+            }
+        }
+    }
+
+    #[test]
+    fn flags_are_read_as_go_reads_them() {
+        let tree = tree();
         for (given, expected) in [
-            ("logs -task=a=b -json x", "logs --task=a=b --json -- x"),
-            ("logs --task -a -n 5 -help", "logs --task=-a -n=5 --help"),
-            ("logs -json=true x -task a", "logs --json --task=a -- x"),
-            ("logs -json -json=false -tty x", "logs --tty -- x"),
-            ("logs -json=maybe -tty=false -jsno", "logs --json=maybe --tty=false --jsno"),
-            ("logs - -1 exec -- -json", "logs -- - -1 exec -json"),
-            ("exec -json a ls -json", "exec --json -- a ls -json"),
-            ("lgos x", "lgos x"),
+            ("logs -task=a=b -f x", "alloc logs --task=a=b -f -- x"),
+            ("logs --task -a -n 5 x", "alloc logs --task=-a -n=5 -- x"),
+            ("alloc -verbose=true logs x -task a", "alloc logs --verbose --task=a -- x"),
+            ("plan -json -json=false -diff=0 x", "job plan --diff=false -- x"),
+            ("logs - -1 exec -- -json", "alloc logs -- - -1 exec -json"),
+            ("exec -t a ls -json", "alloc exec --tty -- a ls -json"),
+            ("stop -global=false a", "job stop -- a"),
+            ("node-status -self", "node status --self"),
+            ("--version", "version"),
         ] {
-            let args = rewrite(&mut root, format!("b {given}").split(' ').map(OsString::from));
-            assert_eq!(args[1..].join(OsStr::new(" ")), expected, "{given}");
+            assert_eq!(read(&tree, given).for_clap()[1..].join(std::ffi::OsStr::new(" ")), expected, "{given}");
+        }
+    }
+
+    #[test]
+    fn a_mistake_is_named_with_its_remedy() {
+        let tree = tree();
+        for (given, expected) in [
+            ("jbo run", r#"there is no command "jbo"; did you mean `berth job`?"#),
+            ("plna x", "did you mean `berth plan`?"),
+            ("job list", "did you mean `berth job status`?"),
+            ("deploy list", "did you mean `berth deployment`?"),
+            ("drain x", "did you mean `berth node drain`?"),
+            ("job run -detahc x", "`berth job run` has no flag -detahc; did you mean -detach?"),
+            ("-address=x status", "flags go after the command"),
+            ("job status -filter", "-filter needs a value"),
+            ("job run", "not provided:\n  <PATH>\nUsage: berth job run [flags] PATH"),
+            ("job status -json -t x", "'-json' cannot be used with '-t <TEMPLATE>'"),
+            ("job status -t {{upper}}", "did you mean sprig_upper?"),
+            ("system gc now", r#"takes no argument, and got "now""#),
+            ("volume status", "`berth volume` is not supported: "),
+            ("quota init", "`berth quota` is not supported: "),
+            ("monitor export", "`berth monitor export` is not supported: "),
+            ("run -policy-override x", "-policy-override is not supported: Berth has no Sentinel policies"),
+        ] {
+            let mut line = read(&tree, given);
+            let mistake = line.mistake.take().or_else(|| understand(&tree, &line).err());
+            let text = mistake.map(|mistake| mistake.describe(&line)).unwrap_or_default();
+            assert!(text.contains(expected), "{given}: {text}");
+        }
+    }
+
+    #[test]
+    fn what_is_listed_as_lacking_is_lacking() {
+        let tree = tree();
+        for lacking in nomad::LACKING.iter().flat_map(|(all, _)| all.iter()) {
+            assert!(matches!(read(&tree, lacking).mistake, Some(Mistake::Lacking { .. })), "{lacking}");
         }
     }
 }

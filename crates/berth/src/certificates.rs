@@ -13,7 +13,7 @@ use jiff::Timestamp;
 use tls::issue::{self, Issued, Signatory, Subject};
 use tls::{Certificate, Pem, Role};
 
-use crate::cli::clean;
+use crate::cli::layout::clean;
 
 const DOMAIN: &str = "nomad";
 const MAX_DAYS: i64 = 36_500;
@@ -34,7 +34,10 @@ pub enum Action<T: Args> {
     /// Write a new one and its key to the current folder
     Create(T),
     /// Show what one says
-    Info { file: PathBuf },
+    Info {
+        /// The certificate, in PEM
+        file: PathBuf,
+    },
 }
 
 #[derive(Args)]

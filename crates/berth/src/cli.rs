@@ -1,28 +1,33 @@
 //! The client commands. They talk to an agent's HTTP API, and keep Nomad's flags, layout and exit codes.
 
 #[macro_use]
-mod layout;
+pub mod layout;
 
 mod acl;
+mod agent;
 mod alloc;
 mod api;
-mod cluster;
 mod deployment;
 mod eval;
 mod find;
 mod flags;
+mod format;
 mod job;
-mod keyring;
 mod list;
-mod monitor;
+pub mod names;
 mod namespace;
 mod node;
 mod operator;
+mod progress;
+mod scaling;
 mod server;
 mod service;
 mod spec;
+mod status;
 mod style;
+mod system;
 mod trust;
+mod ui;
 mod var;
 mod why;
 
@@ -33,6 +38,8 @@ use clap::{Args, Subcommand};
 use self::api::Api;
 use self::flags::General;
 pub use self::layout::{clean, counted, hanging};
+pub use self::flags::name_and_value;
+use self::format::Format;
 use self::style::Style;
 pub use self::style::bytes;
 
@@ -69,6 +76,8 @@ commands! {
     Deployment(Family<deployment::Command>),
     /// Look up services
     Service(Family<service::Command>),
+    /// Read the policies that an autoscaler follows
+    Scaling(Family<scaling::Command>),
     /// Store and read variables
     Var(Family<var::Command>),
     /// Manage namespaces
@@ -78,43 +87,19 @@ commands! {
     /// List, join and remove servers
     Server(Family<server::Command>),
     /// Do the cluster's housekeeping now
-    System(Family<cluster::System>),
-    /// Configure the scheduler, and inspect Raft
+    System(Family<system::Command>),
+    /// Look after the servers, their data and the scheduler, and call the API
     Operator(Family<operator::Command>),
+    /// List jobs, or show whatever has an ID
+    Status(Single<status::Status>),
+    /// Open the web UI, or its page for an ID
+    Ui(Single<ui::Ui>),
+    /// Follow an agent's log
+    Monitor(Single<agent::Monitor>),
     /// Show what an agent says of itself
-    AgentInfo(Single<cluster::AgentInfo>),
-    /// Show whatever has this ID
-    Status(Single<cluster::Status>),
-    /// Short for `job run`
-    Run(Single<job::Run>),
-    /// Short for `job stop`
-    Stop(Single<job::Stop>),
-    /// Short for `job plan`
-    Plan(Single<job::Plan>),
-    /// Short for `job validate`
-    Validate(Single<job::Validate>),
-    /// Short for `job inspect`
-    Inspect(Single<job::Inspect>),
-    /// Short for `job init`
-    Init(Single<job::Init>),
-    /// Short for `alloc logs`
-    Logs(Single<alloc::Logs>),
-    /// Short for `alloc fs`
-    Fs(Single<alloc::Fs>),
-    /// Short for `alloc exec`
-    Exec(Single<alloc::Exec>),
-    /// Short for `job action`
-    Action(Single<alloc::Action>),
-}
-
-/// The exit code for an error. `plan` has its own, since there 1 means that allocations would change.
-pub fn failure() -> ExitCode {
-    let words: Vec<_> = std::env::args_os().skip(1).take(2).collect();
-    match &words[..] {
-        [first, ..] if first == "plan" => u8::MAX.into(),
-        [first, second] if first == "job" && second == "plan" => u8::MAX.into(),
-        _ => ExitCode::FAILURE,
-    }
+    AgentInfo(Single<agent::Info>),
+    /// Judge an agent for a monitoring system: exits with 0 if it is well, and 2 if not
+    Check(Single<agent::Check>),
 }
 
 #[derive(Args)]
@@ -143,8 +128,4 @@ pub struct Cli {
 fn show(text: impl std::fmt::Display) -> Exit {
     outln!("{text}");
     Ok(ExitCode::SUCCESS)
-}
-
-fn show_json(value: &impl serde::Serialize) -> Exit {
-    show(layout::json(value)?)
 }

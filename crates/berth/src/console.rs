@@ -1,10 +1,14 @@
 //! Printing that does not panic when the reader has gone. Use these macros in place of `println!` and its kin.
 
 use std::fmt;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
+use std::os::fd::AsFd;
+
+use crate::cli::layout::clean_lines;
+use crate::paint;
 
 /// What a shell reports for a program that a closed pipe ended.
-const CLOSED_PIPE: i32 = 128 + 13;
+pub const CLOSED_PIPE: u8 = 128 + 13;
 
 /// Prints a line to standard output, and exits if that fails.
 macro_rules! outln {
@@ -21,7 +25,7 @@ macro_rules! errln {
 pub fn write(bytes: &[u8]) {
     match try_write(bytes) {
         Ok(()) => {}
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => std::process::exit(CLOSED_PIPE),
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => std::process::exit(CLOSED_PIPE.into()),
         Err(error) => {
             errln!("error: cannot write the output: {error}");
             std::process::exit(1);
@@ -45,8 +49,19 @@ pub fn report(error: &anyhow::Error) {
     if error.chain().next().is_some_and(|top| top.is::<hcl::Diagnostics>() || top.is::<hcl::Diagnostic>()) {
         errln!("{error}");
     } else {
-        errln!("error: {}", with_causes(error));
+        let text = clean_lines(&paint::strip(&with_causes(error)));
+        errln!("{} {text}", paint::err(paint::BAD.bold(), "error:"));
     }
+}
+
+pub fn warn(text: impl fmt::Display) {
+    errln!("{} {}", paint::err(paint::WAITING.bold(), "warning:"), clean_lines(&text.to_string()));
+}
+
+/// Where prose should wrap, if standard output is a terminal.
+pub fn width() -> Option<usize> {
+    let columns = supervisor::terminal::size(io::stdout().as_fd()).map_or(0, |size| size.columns);
+    io::stdout().is_terminal().then(|| if columns == 0 { 80 } else { columns.clamp(50, 120).into() })
 }
 
 /// Leaves out a cause that the message before it already quotes.

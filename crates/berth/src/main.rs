@@ -7,8 +7,10 @@ mod agent;
 mod argv;
 mod certificates;
 mod cli;
+mod completion;
 mod demo;
 mod doctor;
+mod paint;
 mod simulate;
 mod up;
 
@@ -16,11 +18,13 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+use self::argv::Parsed;
+
 const VERSION: &str = concat!("Berth v", env!("CARGO_PKG_VERSION"));
 
-/// Runs Nomad jobs. Flags take one dash or two.
+/// Run Nomad jobs, on one machine or on a cluster
 #[derive(Parser)]
-#[command(name = "berth", bin_name = "berth", args_override_self = true)]
+#[command(name = "berth", args_override_self = true, disable_help_flag = true, disable_help_subcommand = true)]
 struct Berth {
     #[command(subcommand)]
     command: Command,
@@ -45,33 +49,42 @@ enum Command {
     /// Small programs for example jobs to run
     #[command(subcommand)]
     Demo(demo::Command),
+    /// Complete commands, flags and IDs in bash, zsh or fish
+    Completion(completion::Args),
     /// Print the version
-    #[command(short_flag = 'v', long_flag = "version")]
     Version,
 }
 
 fn main() -> ExitCode {
     drivers::branch();
-    let result = argv::parse::<Berth>(std::env::args_os()).map(|Berth { command }| run(command));
-    match result {
-        Err(code) if code != ExitCode::SUCCESS => cli::failure(),
-        Ok(Ok(code)) | Err(code) => code,
-        Ok(Err(error)) => {
+    if completion::answer_shell() {
+        return ExitCode::SUCCESS;
+    }
+    let (parsed, failure) = argv::parse(std::env::args_os().skip(1));
+    match parsed {
+        Parsed::Run(Berth { command }) => run(command).unwrap_or_else(|error| {
             console::report(&error);
-            cli::failure()
-        }
+            failure
+        }),
+        Parsed::Helped => ExitCode::SUCCESS,
+        Parsed::Refused => failure,
     }
 }
 
 fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Up(args) => return on_every_core(up::run(args)),
-        Command::Agent(args) => on_every_core(agent::run(args))?,
         Command::Doctor(args) => return on_one_thread(doctor::run(args)),
+        Command::Agent(args) => on_every_core(agent::run(args)).map_err(agent::advise)?,
         Command::Cli(command) => return on_one_thread(command.run()),
         Command::Config(command) => command.run()?,
         Command::Tls(command) => command.run()?,
         Command::Demo(command) => on_one_thread(command.run())?,
+        Command::Completion(args) => args.run()?,
+        // Scripts take the second word for the version whose features they can count on.
+        Command::Version if argv::program() == "nomad" => {
+            outln!("Nomad v{}\nServed by Berth; `berth version` gives its own version", api::NOMAD_VERSION);
+        }
         Command::Version => outln!("{VERSION}"),
     }
     Ok(ExitCode::SUCCESS)

@@ -14,7 +14,9 @@ use config::Flag;
 use tokio::sync::mpsc;
 
 use crate::agent::{self, Listeners, Logger, Running, Signals, WhenBusy};
-use crate::console;
+use crate::cli::layout::clean_lines;
+use crate::cli::name_and_value;
+use crate::{console, paint};
 use submit::JobFile;
 use watch::{Outcome, Watcher};
 
@@ -42,10 +44,6 @@ pub struct Args {
     files: Vec<PathBuf>,
 }
 
-fn name_and_value(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned())).ok_or("write NAME=VALUE")
-}
-
 /// Where lines go to be printed, whole and in order.
 #[derive(Clone)]
 struct Output(mpsc::Sender<String>);
@@ -58,7 +56,7 @@ impl Output {
 
     /// Berth's own words, as opposed to a task's.
     async fn say(&self, text: impl std::fmt::Display) {
-        self.line(format!("==> {text}")).await;
+        self.line(format!("{} {}", paint::out(paint::BOLD, "==>"), clean_lines(&text.to_string()))).await;
     }
 }
 

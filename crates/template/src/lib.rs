@@ -6,6 +6,7 @@
 mod budget;
 mod consul_query;
 mod dialect;
+mod document;
 pub mod env_file;
 mod error;
 mod functions;
@@ -67,6 +68,11 @@ impl Template {
     }
 
     pub fn render(&self, source: &dyn Source, options: Options) -> Rendering {
-        run::render(self, source, options)
+        run::render(self, source, options, None)
+    }
+
+    /// Renders it with a JSON document as its dot, as the command line's `-t` does.
+    pub fn format(&self, document: &serde_json::Value) -> Result<Vec<u8>, Error> {
+        document::format(self, document)
     }
 }

@@ -21,6 +21,8 @@ pub struct Machine<'a> {
     /// Only in a dialect.
     pub callee: Option<Callee<'a>>,
     pub options: Options<'a>,
+    /// In a document, `null` also stands for an empty list or map.
+    pub nil_is_empty: bool,
     pub budget: Budget,
     pub queries: BTreeSet<Query>,
     pub missing: BTreeSet<Query>,
@@ -41,9 +43,10 @@ enum Flow {
     Continue,
 }
 
-pub fn render(template: &Template, source: &dyn Source, options: Options) -> Rendering {
+pub fn render(template: &Template, source: &dyn Source, options: Options, dot: Option<Value>) -> Rendering {
     let mut machine = Machine::new(template, source, options, Budget::new(MAX_WORK_BYTES));
-    let outcome = match machine.run(&Value::Nil) {
+    machine.nil_is_empty = dot.is_some();
+    let outcome = match machine.run(&dot.unwrap_or_default()) {
         // A failure may be due to the empty value that stood in for an answer.
         _ if !machine.missing.is_empty() => Outcome::Waiting(machine.missing),
         Ok(content) => Outcome::Done { content, inputs: machine.inputs.finalize().into() },
@@ -58,6 +61,7 @@ impl<'a> Machine<'a> {
             template,
             source,
             callee: None,
+            nil_is_empty: false,
             options,
             budget,
             queries: BTreeSet::new(),

@@ -17,7 +17,7 @@ use crate::error::Error;
 use crate::route::{Place, Reply, Route, get, put};
 
 /// The release whose API this is. Nomad's clients choose what to ask for by it.
-pub(super) const NOMAD_VERSION: &str = "1.11.3";
+pub const NOMAD_VERSION: &str = "1.11.3";
 
 pub fn routes() -> Vec<Route> {
     vec![

@@ -17,6 +17,7 @@ mod jobs;
 mod keyring;
 mod logs;
 mod metrics;
+mod monitor;
 mod net;
 mod nodes;
 mod operator;
@@ -35,6 +36,8 @@ mod versions;
 use state::Outcome;
 use wire::view::{WriteResponse, id_text};
 
+pub use self::agent::NOMAD_VERSION;
+pub use self::monitor::log_tap;
 use crate::call::Call;
 use crate::route::Route;
 
@@ -57,6 +60,7 @@ pub fn table() -> Vec<Route> {
         keyring::routes,
         logs::routes,
         metrics::routes,
+        monitor::routes,
         nodes::routes,
         operator::routes,
         overview::routes,

@@ -32,7 +32,7 @@ impl Logger {
             .log_internal_errors(false);
         let lines = if log.json { lines.json().flatten_event(true).boxed() } else { lines.boxed() };
         let (filter, handle) = reload::Layer::new(targets(log.level));
-        tracing_subscriber::registry().with(filter).with(lines).try_init()?;
+        tracing_subscriber::registry().with(lines.with_filter(filter)).with(api::log_tap()).try_init()?;
         Ok(Self(handle))
     }
 

@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use hcl::{Diagnostic, Severity};
 
+use crate::console;
+
 #[derive(clap::Subcommand)]
 pub enum ConfigCommand {
     /// Check configuration files, merged as an agent would merge them
@@ -19,14 +21,14 @@ impl ConfigCommand {
         let Self::Validate { paths } = self;
         let settings = config::load(&config::Inputs { paths, ..Default::default() })?;
         for warning in settings.warnings.iter() {
-            errln!("warning: {}", warning.summary());
+            console::warn(warning.summary());
         }
         for obstacle in settings.obstacles.iter() {
             errln!("{}", Diagnostic { severity: Severity::Warning, ..obstacle.clone() });
         }
         outln!("Configuration is valid!");
         if !settings.obstacles.is_empty() {
-            errln!("warning: an agent will refuse to start until the settings marked above are changed");
+            console::warn("an agent will refuse to start until the settings marked above are changed");
         }
         Ok(())
     }

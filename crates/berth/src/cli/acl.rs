@@ -6,19 +6,18 @@ mod token;
 
 use std::path::PathBuf;
 
-use anyhow::{bail, ensure};
+use anyhow::ensure;
 use model::TokenSecret;
 use wire::view::BootstrapRequest;
 
-use super::{Cli, Exit, job};
+use super::{Cli, Exit, Format, job};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Make the first management token
     Bootstrap {
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
+        #[command(flatten)]
+        format: Format,
         /// A file that holds the UUID to use as its secret, or - for standard input
         path: Option<PathBuf>,
     },
@@ -31,28 +30,20 @@ pub enum Command {
     /// Manage tokens
     #[command(subcommand)]
     Token(token::Command),
-    #[command(hide = true, alias = "binding-rule")]
-    AuthMethod {
-        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
-        words: Vec<String>,
-    },
 }
 
 impl Command {
     pub async fn run(self, cli: &Cli) -> Exit {
         match self {
-            Self::Bootstrap { json, path } => bootstrap(cli, path, json).await,
+            Self::Bootstrap { format, path } => bootstrap(cli, path, &format).await,
             Self::Policy(command) => command.run(cli).await,
             Self::Role(command) => command.run(cli).await,
             Self::Token(command) => command.run(cli).await,
-            Self::AuthMethod { .. } => {
-                bail!("acl auth-method and acl binding-rule are not supported: Berth has no single sign-on")
-            }
         }
     }
 }
 
-async fn bootstrap(cli: &Cli, path: Option<PathBuf>, json: bool) -> Exit {
+async fn bootstrap(cli: &Cli, path: Option<PathBuf>, format: &Format) -> Exit {
     let mut request = BootstrapRequest::default();
     if let Some(path) = path {
         let source = job::read(&path)?;
@@ -60,5 +51,5 @@ async fn bootstrap(cli: &Cli, path: Option<PathBuf>, json: bool) -> Exit {
         // An empty secret would get a random one, which a script would never learn.
         ensure!(!request.bootstrap_secret.0.is_empty(), "{} holds no secret", source.name());
     }
-    token::print(&cli.api.put(&["acl", "bootstrap"]).body(&request).fetch().await?, json)
+    token::print_new(&cli.api.put(&["acl", "bootstrap"]).body(&request).fetch().await?, format)
 }

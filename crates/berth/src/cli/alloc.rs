@@ -7,6 +7,7 @@ mod net;
 mod session;
 mod status;
 mod tail;
+mod target;
 
 use std::cmp::Reverse;
 use std::process::ExitCode;
@@ -15,30 +16,28 @@ use anyhow::ensure;
 use clap::{Args, Subcommand};
 use wire::view::{AllocStub, RestartRequest, SignalRequest, WriteResponse};
 
-pub use self::exec::{Action, Exec};
-pub use self::fs::Fs;
-pub use self::logs::Logs;
+pub use self::exec::Action;
 pub use self::status::{Status, host_and_port, memory_used};
-use super::monitor::{Follow, Monitor};
-use super::{Cli, Exit, Style, layout, show};
+pub use self::target::task_names;
+use super::progress::{Follow, Monitor};
+use super::{Cli, Exit, Format, Style, layout, show};
 
 #[derive(Subcommand)]
 pub enum Command {
     /// Show an allocation, its addresses and its tasks' events
     Status(Status),
     /// Show a task's output
-    Logs(Logs),
+    Logs(logs::Logs),
     /// List or show an allocation's files
-    Fs(Fs),
+    Fs(fs::Fs),
     /// Run a command inside a task
-    Exec(Exec),
+    Exec(exec::Exec),
     /// Trace each port from the outside in; exits 2 if a link is broken
     Net(net::Net),
     /// Show the latest result of each check
     Checks {
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
+        #[command(flatten)]
+        format: Format,
         /// A prefix of the allocation's ID
         allocation: String,
     },
@@ -77,7 +76,7 @@ pub enum Command {
 #[derive(Args)]
 pub struct TaskName {
     /// The task; this wins over the argument
-    #[arg(long = "task", value_name = "NAME")]
+    #[arg(long = "task", value_name = "TASK")]
     flag: Option<String>,
     /// The task
     #[arg(value_name = "TASK")]
@@ -98,7 +97,7 @@ impl Command {
             Self::Fs(it) => it.run(cli).await,
             Self::Exec(it) => it.run(cli).await,
             Self::Net(it) => it.run(cli).await,
-            Self::Checks { json, allocation } => status::checks(cli, &allocation, json).await,
+            Self::Checks { format, allocation } => status::checks(cli, &allocation, &format).await,
             Self::Stop { no_shutdown_delay, follow, allocation } => {
                 let request = cli.api.put(&["allocation", &cli.find_alloc(&allocation).await?.id, "stop"]);
                 let written: WriteResponse = request.with("no_shutdown_delay", no_shutdown_delay).fetch().await?;

@@ -7,8 +7,9 @@ use wire::view::{AllocStub, Deployment, DeploymentRequest, DeploymentResponse, D
 
 use super::layout::{self, key_values, sections, titled};
 use super::list::List;
-use super::monitor::{Follow, Monitor};
-use super::{Cli, Exit, Style, alloc, show, show_json};
+use super::progress::{Follow, Monitor};
+use super::ui::{Page, Visit};
+use super::{Cli, Exit, Format, Style, alloc, show};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -34,13 +35,14 @@ pub enum Command {
     Resume(Steer),
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct Status {
-    /// Print JSON
-    #[arg(long, conflicts_with = "monitor")]
-    json: bool,
+    #[command(flatten)]
+    format: Format,
+    #[command(flatten)]
+    visit: Visit,
     /// Follow the deployment until it ends
-    #[arg(long, requires = "deployment")]
+    #[arg(long, requires = "deployment", conflicts_with_all = ["json", "go_template"])]
     monitor: bool,
     /// The longest time between two looks
     #[arg(long, value_name = "DURATION", default_value = "5s", value_parser = text::duration::parse)]
@@ -98,16 +100,22 @@ impl Command {
 }
 
 impl Status {
-    async fn run(self, cli: &Cli) -> Exit {
+    pub fn of(deployment: String, visit: Visit) -> Self {
+        Self { deployment: Some(deployment), visit, ..Self::default() }
+    }
+
+    pub async fn run(self, cli: &Cli) -> Exit {
         let Some(prefix) = &self.deployment else {
-            return List::plain(self.json).show(cli.api.get(&["deployments"]), |all| table(all, &cli.style)).await;
+            self.visit.open(cli, Page::Jobs);
+            return List::plain(self.format).show(cli.api.get(&["deployments"]), |all| table(all, &cli.style)).await;
         };
         let deployment = cli.find_deployment(prefix).await?;
+        self.visit.open(cli, Page::Job { id: &deployment.job_id, namespace: &deployment.namespace });
         if self.monitor {
             return Monitor(cli).deployment(&deployment.id, self.wait.max(Duration::from_millis(100))).await;
         }
-        if self.json {
-            return show_json(&deployment);
+        if self.format.is_data() {
+            return self.format.show_data(&deployment);
         }
         let mut parts = vec![details(&deployment, &cli.style)];
         if cli.style.verbose {

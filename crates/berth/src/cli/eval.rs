@@ -6,8 +6,9 @@ use wire::view::{AllocStub, DeleteEvalsRequest, EvalCount, Evaluation};
 use super::flags::confirm;
 use super::layout::{self, counted, key_values, sections, titled};
 use super::list::List;
-use super::monitor::Monitor;
-use super::{Cli, Exit, Style, alloc, show, show_json, why};
+use super::progress::Monitor;
+use super::ui::{Page, Visit};
+use super::{Cli, Exit, Format, Style, alloc, show, why};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -15,26 +16,29 @@ pub enum Command {
     Status(Status),
     /// List evaluations, newest first
     List {
-        /// Only those of this job
-        #[arg(long, value_name = "ID")]
+        /// Only those of this job, by its whole ID
+        #[arg(long)]
         job: Option<String>,
         /// Only those with this status
         #[arg(long)]
         status: Option<String>,
         #[command(flatten)]
         list: List,
+        #[command(flatten)]
+        visit: Visit,
     },
     /// Delete evaluations, while the scheduler is paused
     Delete(Delete),
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct Status {
-    /// Print JSON
-    #[arg(long, conflicts_with = "monitor")]
-    json: bool,
+    #[command(flatten)]
+    format: Format,
+    #[command(flatten)]
+    visit: Visit,
     /// Follow the evaluation and its deployment
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["json", "go_template"])]
     monitor: bool,
     /// A prefix of the evaluation's ID
     evaluation: String,
@@ -56,9 +60,9 @@ pub struct Delete {
 impl Command {
     pub async fn run(self, cli: &Cli) -> Exit {
         match self {
-            Self::Status(it) if it.monitor => Monitor(cli).evaluation(&cli.find_eval(&it.evaluation).await?.id).await,
-            Self::Status(it) => status(cli, &it.evaluation, it.json).await,
-            Self::List { job, status, list } => {
+            Self::Status(it) => it.run(cli).await,
+            Self::List { job, status, list, visit } => {
+                visit.open(cli, Page::Jobs);
                 let request = cli.api.get(&["evaluations"]).with("reverse", true).maybe("job", job);
                 list.show(request.maybe("status", status), |all| table(all, &cli.style)).await
             }
@@ -83,13 +87,24 @@ impl Delete {
     }
 }
 
-pub async fn status(cli: &Cli, prefix: &str, json: bool) -> Exit {
-    let (Cli { api, style }, id) = (cli, cli.find_eval(prefix).await?.id);
-    let eval: Evaluation = api.get(&["evaluation", &id]).with("related", true).fetch().await?;
-    if json {
-        return show_json(&eval);
+impl Status {
+    pub fn of(evaluation: String, visit: Visit) -> Self {
+        Self { evaluation, visit, ..Self::default() }
     }
-    let placed: Vec<AllocStub> = api.get(&["evaluation", &id, "allocations"]).fetch().await?;
+
+    pub async fn run(self, cli: &Cli) -> Exit {
+        let Evaluation { id, job_id, namespace, .. } = cli.find_eval(&self.evaluation).await?;
+        self.visit.open(cli, Page::Job { id: &job_id, namespace: &namespace });
+        if self.monitor {
+            return Monitor(cli).evaluation(&id).await;
+        }
+        let eval: Evaluation = cli.api.get(&["evaluation", &id]).with("related", true).fetch().await?;
+        if self.format.is_data() { self.format.show_data(&eval) } else { describe(cli, eval).await }
+    }
+}
+
+async fn describe(Cli { api, style }: &Cli, eval: Evaluation) -> Exit {
+    let placed: Vec<AllocStub> = api.get(&["evaluation", &eval.id, "allocations"]).fetch().await?;
     let related = eval.related_evals.iter().map(|it| {
         row![style.id(&it.id), it.priority, it.triggered_by, style.id(&it.node_id), it.status, it.status_description]
     });

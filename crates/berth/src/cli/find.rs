@@ -108,6 +108,12 @@ impl Cli {
         }
     }
 
+    /// For a `-node-id` that may be left out.
+    pub async fn node_id(&self, word: Option<String>) -> Result<Option<String>> {
+        let Some(word) = word else { return Ok(None) };
+        Ok(Some(self.find_node(&word).await?.id))
+    }
+
     pub async fn find_alloc(&self, prefix: &str) -> Result<AllocStub> {
         match self.find_by_id("allocation", prefix, alloc::table).await {
             // A token that may not read jobs can still act on an allocation whose whole ID is given.
@@ -134,8 +140,23 @@ impl Cli {
         name: fn(&T) -> &str,
         table: fn(&[T]) -> String,
     ) -> Result<T> {
-        let found = self.api.get(path).with("prefix", prefix).fetch().await?;
-        one(noun, prefix, exact_or_all(found, |it| name(it) == prefix), table)
+        by_prefix(noun, prefix, self.api.get(path).with("prefix", prefix).fetch().await?, name, table)
+    }
+
+    /// Completes the ID of an item in the list at `path`. A whole UUID needs no list, nor the right to read one.
+    pub async fn whole_id<T: DeserializeOwned>(
+        &self,
+        noun: &str,
+        path: &[&str],
+        prefix: &str,
+        id: fn(&T) -> &str,
+        table: impl FnOnce(&[T]) -> String,
+    ) -> Result<String> {
+        if prefix.parse::<model::KeyId>().is_ok() {
+            return Ok(prefix.to_owned());
+        }
+        let found = self.api.get(path).fetch().await?;
+        Ok(id(&by_prefix(noun, prefix, found, id, table)?).to_owned())
     }
 
     /// IDs are unique in the cluster, so every namespace is searched unless one was named.
@@ -151,14 +172,25 @@ impl Cli {
     }
 }
 
-pub fn exact_or_all<T>(mut found: Vec<T>, is_exact: impl Fn(&T) -> bool) -> Vec<T> {
+pub fn by_prefix<T>(
+    noun: &str,
+    prefix: &str,
+    mut all: Vec<T>,
+    id: fn(&T) -> &str,
+    table: impl FnOnce(&[T]) -> String,
+) -> Result<T> {
+    all.retain(|it| id(it).starts_with(prefix));
+    one(noun, prefix, exact_or_all(all, |it| id(it) == prefix), table)
+}
+
+fn exact_or_all<T>(mut found: Vec<T>, is_exact: impl Fn(&T) -> bool) -> Vec<T> {
     if found.iter().any(&is_exact) {
         found.retain(is_exact);
     }
     found
 }
 
-pub fn one<T>(noun: &str, prefix: &str, mut found: Vec<T>, table: impl FnOnce(&[T]) -> String) -> Result<T> {
+fn one<T>(noun: &str, prefix: &str, mut found: Vec<T>, table: impl FnOnce(&[T]) -> String) -> Result<T> {
     ensure!(!prefix.is_empty(), "the {noun}'s ID is empty");
     if found.len() > 1 {
         let more = if found.len() > MAX_CANDIDATES { "\n... and more" } else { "" };
@@ -181,8 +213,7 @@ mod tests {
             ("x", "No job(s) with prefix or ID \"x\" found"),
             ("", "the job's ID is empty"),
         ] {
-            let listed = ["web", "web-2"].into_iter().filter(|id| id.starts_with(prefix)).collect();
-            let found = one("job", prefix, exact_or_all(listed, |id| *id == prefix), |ids| ids.join(" "));
+            let found = by_prefix("job", prefix, vec!["web", "web-2"], |id| id, |ids| ids.join(" "));
             assert_eq!(found.map_or_else(|error| error.to_string(), Into::into), expected);
         }
     }

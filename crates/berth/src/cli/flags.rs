@@ -12,13 +12,13 @@ use crate::console;
 const DEFAULT_ADDRESS: &str = "http://127.0.0.1:4646";
 
 #[derive(Args)]
-#[command(next_help_heading = "General options")]
+#[command(next_help_heading = crate::argv::GENERAL)]
 pub struct General {
     /// The agent's address [env: BERTH_ADDR, NOMAD_ADDR] [default: http://127.0.0.1:4646]
     #[arg(long, global = true, value_name = "URL")]
     address: Option<String>,
     /// The namespace, or * for all [env: BERTH_NAMESPACE, NOMAD_NAMESPACE]
-    #[arg(long, global = true, value_name = "NAME")]
+    #[arg(long, global = true, value_name = "NAMESPACE")]
     namespace: Option<String>,
     /// The region [env: BERTH_REGION, NOMAD_REGION]
     #[arg(long, global = true, value_name = "NAME")]
@@ -29,33 +29,17 @@ pub struct General {
     /// Show whole IDs and more detail
     #[arg(long, global = true)]
     verbose: bool,
-    /// Output has no color in any case
-    #[arg(long, global = true, hide = true)]
-    no_color: bool,
     #[command(flatten)]
     trust: Trust,
-    #[command(flatten)]
-    unsupported: Unsupported,
-}
-
-// Nomad's flags that are known only so that they can be refused with a reason.
-#[derive(Args)]
-struct Unsupported {
-    #[arg(short = 't', global = true, hide = true)]
-    go_template: Option<String>,
-    #[arg(long, global = true, hide = true)]
-    ui: bool,
-    #[arg(long, global = true, hide = true)]
-    force_color: bool,
 }
 
 impl General {
     pub fn open(self) -> Result<Cli> {
-        self.unsupported.refuse()?;
         let setting = |flag: Option<String>, name| setting(flag, name, |name| std::env::var(name).ok());
         let address = setting(self.address, "ADDR").unwrap_or_else(|| DEFAULT_ADDRESS.to_owned());
         let (namespace, region) = (setting(self.namespace, "NAMESPACE"), setting(self.region, "REGION"));
-        let api = Api::new(address, namespace, region, setting(self.token, "TOKEN"), self.trust.resolve(setting)?)?;
+        let mut api = Api::new(address, namespace, region, setting(self.token, "TOKEN"), self.trust.resolve(setting)?)?;
+        api.http_auth = setting(None, "HTTP_AUTH");
         Ok(Cli { api, style: Style::of_terminal(self.verbose) })
     }
 }
@@ -63,14 +47,6 @@ impl General {
 /// A flag wins over `BERTH_NAME`, and that over `NOMAD_NAME`. An empty one counts as unset.
 fn setting(flag: Option<String>, name: &str, env: impl Fn(&str) -> Option<String>) -> Option<String> {
     [flag, env(&format!("BERTH_{name}")), env(&format!("NOMAD_{name}"))].into_iter().flatten().find(|it| !it.is_empty())
-}
-
-impl Unsupported {
-    fn refuse(&self) -> Result<()> {
-        refuse(self.go_template.is_some(), "-t", "Berth has no Go templates yet; use -json")?;
-        refuse(self.ui, "-ui", "Berth has no web UI yet")?;
-        refuse(self.force_color, "-force-color", "Berth's output has no color")
-    }
 }
 
 pub fn refuse(given: bool, flag: &str, why: &str) -> Result<()> {

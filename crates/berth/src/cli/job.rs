@@ -15,33 +15,29 @@ use anyhow::Context;
 use clap::Subcommand;
 use wire::view::{Deployment, JobStub};
 
-pub use self::init::Init;
-pub use self::plan::Plan;
-pub use self::run::{Run, Stop, Validate};
 pub use self::source::read;
 pub use self::status::Status;
-pub use self::versions::Inspect;
 use super::deployment::Promotion;
 use super::{Cli, Exit, Style, layout, why};
 
 #[derive(Subcommand)]
 pub enum Command {
     /// Submit a job, and follow its placement and deployment
-    Run(Run),
+    Run(run::Run),
     /// Say why a job is not placed, and what would fix it
     Why(why::Why),
     /// List jobs, or show one
     Status(Status),
     /// Show what submitting a job would change. Exits with 1 if allocations would, and 255 on an error
-    Plan(Plan),
+    Plan(plan::Plan),
     /// Check a jobspec for mistakes
-    Validate(Validate),
+    Validate(run::Validate),
     /// Say which jobspecs run on Berth unchanged, and what the rest lack; needs no cluster
     Check(check::Check),
     /// Write an example jobspec
-    Init(Init),
+    Init(init::Init),
     /// Stop jobs
-    Stop(Stop),
+    Stop(run::Stop),
     /// Start a stopped job again
     Start(run::Start),
     /// Restart or replace a job's allocations, in batches
@@ -49,7 +45,7 @@ pub enum Command {
     /// Run a command that a task has declared
     Action(super::alloc::Action),
     /// Print a job as JSON, or its source
-    Inspect(Inspect),
+    Inspect(versions::Inspect),
     /// List a job's versions
     History(versions::History),
     /// Go back to an earlier version

@@ -3,6 +3,9 @@
 use std::fmt::Display;
 
 use serde::Serialize;
+use unicode_width::UnicodeWidthStr;
+
+use crate::paint;
 
 /// The cells of one line.
 pub type Row = Vec<String>;
@@ -18,11 +21,20 @@ macro_rules! pairs {
 /// One long cell does not push its whole column further than this.
 const MAX_PADDING: usize = 200;
 
-/// Escapes what a terminal would obey, and the marks that reorder text.
+/// The columns and keys whose values are colored by what they say.
+const STATUSES: [&str; 7] =
+    ["Status", "State", "Health", "Eligibility", "Client Status", "Deployment Health", "SerfStatus"];
+
+/// What a terminal would obey, and the marks that reorder text.
+fn is_unsafe(letter: char) -> bool {
+    letter.is_control() || matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Makes a user's text fit for a terminal, with escapes.
 pub fn clean(text: &str) -> String {
     let mut cleaned = String::with_capacity(text.len());
     for letter in text.chars() {
-        if letter.is_control() || matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+        if is_unsafe(letter) {
             cleaned.extend(letter.escape_default());
         } else {
             cleaned.push(letter);
@@ -42,7 +54,11 @@ pub fn join(items: impl IntoIterator<Item: Display>, between: &str) -> String {
 
 /// Columns under a header whose names are parted by `|`.
 pub fn table(header: &str, rows: impl IntoIterator<Item = Row>) -> String {
-    columns(std::iter::once(header.split('|').map(Into::into).collect()).chain(rows), "  ")
+    let header: Row = header.split('|').map(Into::into).collect();
+    columns(std::iter::once(header.clone()).chain(rows), "  ", |row, column| match header.get(column) {
+        _ if *row == header => paint::BOLD,
+        name => color_of(name, row.get(column)),
+    })
 }
 
 /// A table, or else `empty` if it has no rows.
@@ -59,25 +75,37 @@ pub fn table_of_some(columns: &[(&str, bool)], rows: impl IntoIterator<Item = Ro
 }
 
 pub fn key_values(pairs: impl IntoIterator<Item = (impl Display, impl Display)>) -> String {
-    columns(pairs.into_iter().map(|(key, value)| row![key, value]), " = ")
+    columns(pairs.into_iter().map(|(key, value)| row![key, value]), " = ", |row, column| {
+        color_of(row.first().filter(|_| column > 0), row.last())
+    })
 }
 
-fn columns(rows: impl Iterator<Item = Row>, glue: &str) -> String {
+fn color_of(name: Option<&String>, value: Option<&String>) -> anstyle::Style {
+    let status = value.filter(|_| name.is_some_and(|name| STATUSES.contains(&name.as_str())));
+    status.map_or(paint::PLAIN, |status| paint::of_status(status))
+}
+
+fn columns(rows: impl Iterator<Item = Row>, glue: &str, color: impl Fn(&Row, usize) -> anstyle::Style) -> String {
     let cell = |text: &String| if text.is_empty() { "<none>".to_owned() } else { clean(text) };
     let rows: Vec<Row> = rows.map(|row| row.iter().map(cell).collect()).collect();
     let mut widths = vec![0; rows.iter().map(Vec::len).max().unwrap_or(0)];
     for row in &rows {
         for (width, cell) in widths.iter_mut().zip(row) {
-            *width = cell.chars().count().min(MAX_PADDING).max(*width);
+            *width = cell.width().min(MAX_PADDING).max(*width);
         }
     }
-    let line = |row: &Row| join(row.iter().zip(&widths).map(|(cell, &width)| format!("{cell:width$}")), glue);
+    let line = |row: &Row| {
+        let padded = |(column, (cell, width)): (usize, (&String, &usize))| {
+            paint::out(color(row, column), cell) + &" ".repeat(width.saturating_sub(cell.width()))
+        };
+        join(row.iter().zip(&widths).enumerate().map(padded), glue)
+    };
     join(rows.iter().map(|row| line(row).trim_end().to_owned()), "\n")
 }
 
 /// Empty if the body is.
 pub fn titled(title: &str, body: String) -> String {
-    if body.is_empty() { body } else { format!("{title}\n{body}") }
+    if body.is_empty() { body } else { format!("{}\n{body}", paint::out(paint::BOLD, title)) }
 }
 
 /// The parts that are not empty, with a blank line between them.
@@ -116,11 +144,19 @@ pub fn shell_word(word: &str) -> String {
     if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }
 
-/// Indented as Nomad does it.
-pub fn json(value: &impl Serialize) -> anyhow::Result<String> {
+/// Indented as Nomad does it, and with JSON's own escapes for all that is not fit for a terminal.
+pub fn json(value: &(impl Serialize + ?Sized)) -> anyhow::Result<String> {
     let (mut text, formatter) = (Vec::new(), serde_json::ser::PrettyFormatter::with_indent(b"    "));
     value.serialize(&mut serde_json::Serializer::with_formatter(&mut text, formatter))?;
-    Ok(String::from_utf8(text)?)
+    let mut escaped = String::with_capacity(text.len());
+    for letter in str::from_utf8(&text)?.chars() {
+        if is_unsafe(letter) && letter != '\n' {
+            escaped += &format!("\\u{:04x}", u32::from(letter));
+        } else {
+            escaped.push(letter);
+        }
+    }
+    Ok(escaped)
 }
 
 #[cfg(test)]
@@ -134,6 +170,8 @@ mod tests {
         assert_eq!(table("ID|Class|N", rows), expected);
         assert_eq!(key_values(pairs!["ID" => 1, "Class" => ""]), "ID    = 1\nClass = <none>");
         assert_eq!(table_or("nothing", "ID", []), "nothing");
+        assert_eq!(table("ID|N", [row!["東京", 1]]), "ID    N\n東京  1");
+        assert_eq!(json("\u{1b}\u{9b}é").unwrap(), r#""\u001b\u009bé""#);
     }
 
     #[test]

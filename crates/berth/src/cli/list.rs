@@ -1,20 +1,19 @@
-//! What every list shares: `-json`, `-filter` and paging.
+//! What every list shares: its format, `-filter` and paging.
 
 use std::process::ExitCode;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::Exit;
 use super::api::{Answer, Request};
-use super::layout::{self, clean, shell_word};
+use super::layout::{clean, shell_word};
+use super::{Exit, Format};
 
 #[derive(clap::Args, Default)]
 #[group(skip)]
 pub struct List {
-    /// Print JSON
-    #[arg(long)]
-    pub json: bool,
+    #[command(flatten)]
+    pub format: Format,
     /// List only what matches, such as 'Status == "running"'
     #[arg(long, value_name = "EXPRESSION")]
     filter: Option<String>,
@@ -27,8 +26,8 @@ pub struct List {
 }
 
 impl List {
-    pub fn plain(json: bool) -> Self {
-        Self { json, ..Self::default() }
+    pub fn plain(format: Format) -> Self {
+        Self { format, ..Self::default() }
     }
 
     /// For a command that lists only when it is given no ID.
@@ -53,7 +52,7 @@ impl List {
     }
 
     pub fn print<T: Serialize>(&self, page: &Answer<Vec<T>>, table: String) -> Exit {
-        outln!("{}", if self.json { layout::json(&page.value)? } else { table });
+        self.format.show(&page.value, |_| table)?;
         if let Some(token) = &page.next_token {
             errln!("\nResults have been paginated. For the next page, add: -page-token {}", shell_word(&clean(token)));
         }

@@ -5,10 +5,9 @@ use std::path::Path;
 use anyhow::Result;
 use wire::view::Namespace;
 
-use super::flags::refuse;
 use super::layout::{self, key_values, sections, titled};
 use super::list::List;
-use super::{Cli, Exit, job, show, show_json, spec};
+use super::{Cli, Exit, Format, job, show, spec};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -16,15 +15,18 @@ pub enum Command {
     List(List),
     /// Show a namespace
     Status {
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
+        #[command(flatten)]
+        format: Format,
         /// The namespace's name, or a prefix
+        #[arg(value_name = "NAMESPACE")]
         name: String,
     },
     /// Print a namespace as JSON
     Inspect {
+        #[command(flatten)]
+        format: Format,
         /// The namespace's name, or a prefix
+        #[arg(value_name = "NAMESPACE")]
         name: String,
     },
     /// Make or change a namespace
@@ -32,6 +34,7 @@ pub enum Command {
     /// Delete a namespace that has no running jobs
     Delete {
         /// The namespace's name
+        #[arg(value_name = "NAMESPACE")]
         name: String,
     },
 }
@@ -44,8 +47,6 @@ pub struct Apply {
     /// The file is JSON, which Berth also sees by itself
     #[arg(long)]
     json: bool,
-    #[arg(long, hide = true)]
-    quota: Option<String>,
     /// A name, a file that describes the namespace, or - for standard input
     input: String,
 }
@@ -54,8 +55,8 @@ impl Command {
     pub async fn run(self, cli: &Cli) -> Exit {
         match self {
             Self::List(list) => list.show(cli.api.get(&["namespaces"]), table).await,
-            Self::Status { json: true, name } | Self::Inspect { name } => show_json(&find(cli, &name).await?),
-            Self::Status { name, .. } => status(cli, &name).await,
+            Self::Status { format, name } => status(cli, &name, &format).await,
+            Self::Inspect { format, name } => format.show_data(&find(cli, &name).await?),
             Self::Apply(apply) => apply.run(cli).await,
             Self::Delete { name } => {
                 cli.api.delete(&["namespace", &name]).send().await?;
@@ -67,7 +68,6 @@ impl Command {
 
 impl Apply {
     async fn run(self, cli: &Cli) -> Exit {
-        refuse(self.quota.is_some(), "-quota", "Berth has no quotas")?;
         let path = Path::new(&self.input);
         // No name has a dot or a slash, so a missing file is reported as one.
         let mut namespace: Namespace = if self.json || path == "-" || path.is_file() || self.input.contains(['.', '/'])
@@ -87,9 +87,12 @@ async fn find(cli: &Cli, prefix: &str) -> Result<Namespace> {
     cli.find_named("namespace", &["namespaces"], prefix, |it: &Namespace| &it.name, table).await
 }
 
-pub async fn status(cli: &Cli, prefix: &str) -> Exit {
-    let namespace = find(cli, prefix).await?;
-    let can = namespace.capabilities.unwrap_or_default();
+pub async fn status(cli: &Cli, prefix: &str, format: &Format) -> Exit {
+    format.show(&find(cli, prefix).await?, describe)
+}
+
+fn describe(namespace: &Namespace) -> String {
+    let can = namespace.capabilities.clone().unwrap_or_default();
     let or_all = |names: Vec<String>| if names.is_empty() { "*".to_owned() } else { names.join(",") };
     let facts = pairs![
         "Name" => namespace.name,
@@ -100,7 +103,7 @@ pub async fn status(cli: &Cli, prefix: &str) -> Exit {
         "Enabled Network Modes" => or_all(can.enabled_network_modes),
         "Disabled Network Modes" => can.disabled_network_modes.join(","),
     ];
-    show(sections([key_values(facts), titled("Metadata", key_values(&namespace.meta))]))
+    sections([key_values(facts), titled("Metadata", key_values(&namespace.meta))])
 }
 
 fn table(all: &[Namespace]) -> String {

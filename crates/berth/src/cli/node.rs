@@ -1,5 +1,6 @@
 //! `node`: the machines that run allocations.
 
+mod config;
 mod drain;
 mod meta;
 mod pool;
@@ -15,14 +16,16 @@ use super::{Cli, Exit, Style};
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Show a node's ports: held, reserved and free
-    Ports(ports::Ports),
     /// List nodes, or show one
     Status(Status),
+    /// Show a node's ports: held, reserved and free
+    Ports(ports::Ports),
     /// Move a node's allocations to other nodes
     Drain(drain::Drain),
     /// Allow or forbid new allocations on a node
     Eligibility(drain::Eligibility),
+    /// List or set the servers that the agent's node talks to
+    Config(config::Config),
     /// Read and change a node's metadata
     #[command(subcommand)]
     Meta(meta::Command),
@@ -38,6 +41,7 @@ impl Command {
             Self::Status(it) => it.run(cli).await,
             Self::Drain(it) => it.run(cli).await,
             Self::Eligibility(it) => it.run(cli).await,
+            Self::Config(it) => it.run(cli).await,
             Self::Meta(it) => it.run(cli).await,
             Self::Pool(it) => it.run(cli).await,
         }

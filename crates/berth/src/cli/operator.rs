@@ -1,30 +1,33 @@
-//! `operator`: the scheduler's settings, and the commands that look after the servers.
+//! `operator`: the commands that look after the servers and their data.
 
 mod autopilot;
+mod call;
 mod import;
+mod keyring;
+mod metrics;
 mod raft;
+mod scheduler;
 mod snapshot;
 
-use anyhow::ensure;
-use clap::builder::BoolishValueParser;
-use clap::{Args, Subcommand};
-use model::Index;
-use wire::view::{SchedulerConfig, SchedulerConfigResponse, SchedulerConfigUpdate};
+use clap::Subcommand;
 
-use super::keyring::Root;
-use super::layout::key_values;
-use super::{Cli, Exit, show, show_json};
-
-const SCHEDULER: &[&str] = &["operator", "scheduler", "configuration"];
+use super::{Cli, Exit};
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Send any request to the HTTP API, with the address, token and certificates of the other commands
+    Api(call::Call),
+    /// Print an agent's metrics
+    Metrics(metrics::Metrics),
     /// Read and change the scheduler's settings
     #[command(subcommand)]
-    Scheduler(Scheduler),
+    Scheduler(scheduler::Command),
     /// Manage the root keys
     #[command(subcommand)]
-    Root(Root),
+    Root(keyring::Family<keyring::Root>),
+    /// Make the key by which servers know each other
+    #[command(subcommand)]
+    Gossip(keyring::Family<keyring::Gossip>),
     /// List and change the servers that hold the log
     #[command(subcommand)]
     Raft(raft::Command),
@@ -40,57 +43,13 @@ pub enum Command {
     SimulateNodes(crate::simulate::Args),
 }
 
-#[derive(Subcommand)]
-pub enum Scheduler {
-    /// Show the scheduler's settings
-    GetConfig {
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
-    },
-    /// Change some of the scheduler's settings
-    SetConfig(Changes),
-}
-
 /// `-name` alone means true, and a flag that is not given leaves its setting as it is.
 fn switch(arg: clap::Arg) -> clap::Arg {
     if arg.get_value_names().is_some_and(|names| names == ["BOOL"]) {
-        arg.num_args(0..=1).require_equals(true).default_missing_value("true").value_parser(BoolishValueParser::new())
+        arg.num_args(0..=1).require_equals(true).default_missing_value("true")
     } else {
         arg
     }
-}
-
-#[derive(Args)]
-#[command(mut_args = switch)]
-pub struct Changes {
-    /// Change nothing unless the settings' modify index is still this
-    #[arg(long, value_name = "INDEX")]
-    check_index: Option<Index>,
-    /// Fill nodes, or spread work over them
-    #[arg(long, value_name = "NAME", value_parser = ["binpack", "spread"])]
-    scheduler_algorithm: Option<String>,
-    /// Let tasks use memory up to memory_max
-    #[arg(long, value_name = "BOOL")]
-    memory_oversubscription: Option<bool>,
-    /// Refuse new jobs, dispatches and scaling
-    #[arg(long, value_name = "BOOL")]
-    reject_job_registration: Option<bool>,
-    /// Schedule nothing
-    #[arg(long, value_name = "BOOL")]
-    pause_eval_broker: Option<bool>,
-    /// Let batch jobs evict work of lower priority
-    #[arg(long, value_name = "BOOL")]
-    preempt_batch_scheduler: Option<bool>,
-    /// Let service jobs evict work of lower priority
-    #[arg(long, value_name = "BOOL")]
-    preempt_service_scheduler: Option<bool>,
-    /// Let sysbatch jobs evict work of lower priority
-    #[arg(long, value_name = "BOOL")]
-    preempt_sysbatch_scheduler: Option<bool>,
-    /// Let system jobs evict work of lower priority
-    #[arg(long, value_name = "BOOL")]
-    preempt_system_scheduler: Option<bool>,
 }
 
 impl Command {
@@ -99,51 +58,13 @@ impl Command {
             Self::Import(import) => import.run(cli).await,
             Self::Snapshot(command) => command.run(cli).await,
             Self::SimulateNodes(args) => match args.run().await? {},
-            Self::Scheduler(Scheduler::GetConfig { json }) => {
-                let answer: SchedulerConfigResponse = cli.api.get(SCHEDULER).fetch().await?;
-                if json { show_json(&answer) } else { show(describe(&answer.scheduler_config)) }
-            }
-            Self::Scheduler(Scheduler::SetConfig(changes)) => changes.run(cli).await,
-            Self::Root(Root::Keyring(command)) => command.run(cli).await,
+            Self::Api(call) => call.run(cli).await,
+            Self::Metrics(metrics) => metrics.run(cli).await,
+            Self::Scheduler(command) => command.run(cli).await,
+            Self::Root(keyring::Family::Keyring(command)) => command.run(cli).await,
+            Self::Gossip(keyring::Family::Keyring(command)) => command.run(),
             Self::Raft(command) => command.run(cli).await,
             Self::Autopilot(command) => command.run(cli).await,
         }
     }
-}
-
-impl Changes {
-    async fn run(self, cli: &Cli) -> Exit {
-        let SchedulerConfigResponse { scheduler_config: mut config, .. } = cli.api.get(SCHEDULER).fetch().await?;
-        config.scheduler_algorithm = self.scheduler_algorithm.unwrap_or(config.scheduler_algorithm);
-        for (setting, given) in [
-            (&mut config.memory_oversubscription_enabled, self.memory_oversubscription),
-            (&mut config.reject_job_registration, self.reject_job_registration),
-            (&mut config.pause_eval_broker, self.pause_eval_broker),
-            (&mut config.preemption_config.batch, self.preempt_batch_scheduler),
-            (&mut config.preemption_config.service, self.preempt_service_scheduler),
-            (&mut config.preemption_config.sysbatch, self.preempt_sysbatch_scheduler),
-            (&mut config.preemption_config.system, self.preempt_system_scheduler),
-        ] {
-            *setting = given.unwrap_or(*setting);
-        }
-        // Always a compare-and-set, so that another operator's change in between is not undone.
-        let expected = self.check_index.unwrap_or(config.modify_index);
-        let answer: SchedulerConfigUpdate = cli.api.put(SCHEDULER).with("cas", expected).body(&config).fetch().await?;
-        ensure!(answer.updated, "nothing was changed: the settings' modify index is {}, not {expected}", answer.index);
-        show("Scheduler configuration updated!")
-    }
-}
-
-fn describe(config: &SchedulerConfig) -> String {
-    key_values(pairs![
-        "Scheduler Algorithm" => config.scheduler_algorithm,
-        "Memory Oversubscription" => config.memory_oversubscription_enabled,
-        "Reject Job Registration" => config.reject_job_registration,
-        "Pause Eval Broker" => config.pause_eval_broker,
-        "Preemption System Scheduler" => config.preemption_config.system,
-        "Preemption Service Scheduler" => config.preemption_config.service,
-        "Preemption Batch Scheduler" => config.preemption_config.batch,
-        "Preemption SysBatch Scheduler" => config.preemption_config.sysbatch,
-        "Modify Index" => config.modify_index,
-    ])
 }

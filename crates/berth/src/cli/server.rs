@@ -6,15 +6,18 @@ use wire::view::{Joined, Member, Members};
 
 use super::alloc::host_and_port;
 use super::layout::{self, join};
-use super::{Cli, Exit, show, show_json};
+use super::ui::{Page, Visit};
+use super::{Cli, Exit, Format, show};
+use crate::console;
 
 #[derive(Subcommand)]
 pub enum Command {
     /// List the servers
     Members {
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
+        #[command(flatten)]
+        format: Format,
+        #[command(flatten)]
+        visit: Visit,
         /// The same as -verbose
         #[arg(long, hide = true)]
         detailed: bool,
@@ -22,7 +25,7 @@ pub enum Command {
     /// Make this server and the ones at these addresses one cluster
     Join {
         /// HOST or HOST:PORT, with the serf port [default: 4648] or the RPC port
-        #[arg(required = true)]
+        #[arg(required = true, value_name = "SERVER")]
         addresses: Vec<String>,
     },
     /// Remove a server that has failed
@@ -38,7 +41,10 @@ pub enum Command {
 impl Command {
     pub async fn run(self, cli: &Cli) -> Exit {
         match self {
-            Self::Members { json, detailed } => members(cli, json, detailed || cli.style.verbose).await,
+            Self::Members { format, visit, detailed } => {
+                visit.open(cli, Page::Overview);
+                members(cli, &format, detailed || cli.style.verbose).await
+            }
             Self::Join { addresses } => {
                 let request = addresses.iter().fold(cli.api.put(&["agent", "join"]), |it, to| it.with("address", to));
                 let Joined { count, error } = request.fetch().await?;
@@ -54,13 +60,14 @@ impl Command {
     }
 }
 
-async fn members(cli: &Cli, json: bool, with_tags: bool) -> Exit {
+async fn members(cli: &Cli, format: &Format, with_tags: bool) -> Exit {
     let Members { members, .. } = cli.api.get(&["agent", "members"]).fetch().await?;
-    if json {
-        return show_json(&members);
+    if format.is_data() {
+        return format.show_data(&members);
     }
     let leader = cli.api.get(&["status", "leader"]).fetch::<String>().await;
-    let leader = leader.inspect_err(|error| errln!("warning: the leader is not known: {error}")).unwrap_or_default();
+    let leader =
+        leader.inspect_err(|error| console::warn(format!("the leader is not known: {error}"))).unwrap_or_default();
     let rows = members.iter().map(|Member { name, addr, port, status, tags }| {
         let tag = |name: &str| tags.get(name).cloned().unwrap_or_default();
         let leads = tag("port").parse().is_ok_and(|port| host_and_port(&tag("rpc_addr"), port) == leader);

@@ -1,20 +1,20 @@
 //! `service`: the catalog of native services.
 
+use anyhow::Result;
 use wire::view::{NamespaceServices, Service};
 
 use super::alloc::host_and_port;
-use super::find::{exact_or_all, one};
+use super::find::by_prefix;
 use super::layout::{self, key_values, sections};
 use super::list::List;
-use super::{Cli, Exit, Style, show};
+use super::{Cli, Exit, Format, Style, show};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// List services
     List {
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
+        #[command(flatten)]
+        format: Format,
     },
     /// Show where a service's instances are
     Info {
@@ -27,7 +27,7 @@ pub enum Command {
     Delete {
         /// The service's name
         service: String,
-        /// The instance's ID, which `service info -verbose` shows
+        /// The instance's ID, which `service info -verbose` shows, or a prefix
         id: String,
     },
 }
@@ -40,17 +40,21 @@ impl Command {
         let Cli { api, style } = cli;
         let names = |entries: &[Entry]| table(entries, api.spans_namespaces());
         match self {
-            Self::List { json } => List::plain(json).show(api.get(&["services"]), |all| names(&entries(all))).await,
+            Self::List { format } => List::plain(format).show(api.get(&["services"]), |all| names(&entries(all))).await,
             Self::Info { list, service } => {
-                let mut found = entries(&api.get(&["services"]).fetch::<Vec<_>>().await?);
-                found.retain(|(_, name, _)| name.starts_with(&service));
-                if found.is_empty() {
-                    return show(if list.json { "[]" } else { NONE });
+                let all = catalog(cli).await?;
+                if !all.iter().any(|(_, name, _)| name.starts_with(&service)) {
+                    return list.format.show(&Vec::<Service>::new(), |_| NONE);
                 }
-                let (namespace, name, _) = one("service", &service, exact_or_all(found, |it| it.1 == service), names)?;
+                let (namespace, name, _) = by_prefix("service", &service, all, |it| &it.1, names)?;
                 list.show(api.within(&namespace).get(&["service", &name]), |all| instances(all, style)).await
             }
             Self::Delete { service, id } => {
+                // A token that may not read the service can still give a whole ID.
+                let id = match api.get(&["service", &service]).if_allowed::<Vec<Service>>().await? {
+                    Some(all) => by_prefix("instance", &id, all, |it| &it.id, |all| instances(all, style))?.id,
+                    None => id,
+                };
                 api.delete(&["service", &service, &id]).send().await?;
                 show("Successfully deleted service registration")
             }
@@ -59,6 +63,14 @@ impl Command {
 }
 
 const NONE: &str = "No service registrations found";
+
+async fn catalog(cli: &Cli) -> Result<Vec<Entry>> {
+    Ok(entries(&cli.api.get(&["services"]).fetch::<Vec<_>>().await?))
+}
+
+pub async fn names(cli: &Cli) -> Result<Vec<String>> {
+    Ok(catalog(cli).await?.into_iter().map(|(_, name, _)| name).collect())
+}
 
 fn entries(all: &[NamespaceServices]) -> Vec<Entry> {
     let each = all.iter().flat_map(|within| within.services.iter().map(move |service| (within, service)));

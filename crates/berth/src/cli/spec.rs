@@ -1,12 +1,18 @@
-//! Reads the small files that describe a namespace or a node pool, in HCL or JSON.
+//! The small files that describe a namespace or a node pool, in HCL or JSON, and writing one to start from.
 
+use std::fs::File;
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use hcl::hcl1::{self, Item, Kind, Value};
 use hcl::{Diagnostic, Source};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value as Json};
+
+use super::Exit;
 
 /// Each key of the files, and of the API's JSON.
 const KEYS: [(&str, &str); 14] = [
@@ -25,6 +31,32 @@ const KEYS: [(&str, &str); 14] = [
     ("create_index", "CreateIndex"),
     ("modify_index", "ModifyIndex"),
 ];
+
+#[derive(clap::Args)]
+pub struct Init {
+    /// The file's format
+    #[arg(long, value_name = "FORMAT", default_value = "hcl", value_parser = ["hcl", "json"])]
+    out: String,
+    /// Print nothing
+    #[arg(long)]
+    quiet: bool,
+    /// The file to make
+    file: Option<PathBuf>,
+}
+
+impl Init {
+    /// `stem` is the file's name, if none was given, without the ending of its format.
+    pub fn write(self, noun: &str, stem: &str, hcl: &str, json: &str) -> Exit {
+        let path = self.file.unwrap_or_else(|| format!("{stem}.{}", self.out).into());
+        let example = if self.out == "json" { json } else { hcl };
+        let written = File::create_new(&path).and_then(|mut file| file.write_all(example.as_bytes()));
+        written.with_context(|| format!("cannot make {}", path.display()))?;
+        if !self.quiet {
+            outln!("Example {noun} specification written to {}", path.display());
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
 
 /// The keys stand at the top of the file, or in one `BLOCK "NAME" { }`.
 pub fn read<T: DeserializeOwned>(source: &Arc<Source>, block: &str) -> Result<T> {

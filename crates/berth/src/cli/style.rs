@@ -1,6 +1,5 @@
 //! How IDs, times and sizes are written.
 
-use std::io::{self, IsTerminal};
 use std::time::{Duration, SystemTime};
 
 use jiff::tz::TimeZone;
@@ -10,7 +9,6 @@ use wire::view::Time;
 use super::layout::{clean, join};
 
 const SHORT_ID: usize = 8;
-const TERMINAL_WIDTH: usize = 80;
 
 #[derive(Clone)]
 pub struct Style {
@@ -24,7 +22,7 @@ pub struct Style {
 
 impl Style {
     pub fn of_terminal(verbose: bool) -> Self {
-        let width = if io::stdout().is_terminal() { TERMINAL_WIDTH } else { usize::MAX };
+        let width = crate::console::width().unwrap_or(usize::MAX);
         Self { verbose, width, now: SystemTime::now().into(), zone: TimeZone::system() }
     }
 

@@ -3,9 +3,7 @@
 mod put;
 mod spec;
 
-use std::fs::File;
-use std::io::{self, IsTerminal, Write};
-use std::path::PathBuf;
+use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -14,10 +12,11 @@ use model::Index;
 use reqwest::StatusCode;
 use wire::view::{Variable, VariableStub};
 
-use super::flags::refuse;
+use super::format::GoTemplate;
 use super::layout::{self, key_values, sections, titled};
 use super::list::List;
-use super::{Cli, Exit, api, show, show_json};
+use super::ui::{Page, Visit};
+use super::{Cli, Exit, Format, api, show};
 use crate::console;
 
 #[derive(Subcommand)]
@@ -32,6 +31,7 @@ pub enum Command {
         #[command(flatten)]
         output: Output,
         /// The variable's path
+        #[arg(value_name = "VARIABLE")]
         path: String,
     },
     /// List variables, without their items
@@ -41,6 +41,7 @@ pub enum Command {
         #[command(flatten)]
         output: Output,
         /// List only the paths that start with this
+        #[arg(value_name = "VARIABLE")]
         prefix: Option<String>,
     },
     /// Delete a variable
@@ -49,44 +50,32 @@ pub enum Command {
         #[arg(long, value_name = "INDEX")]
         check_index: Option<Index>,
         /// The variable's path
+        #[arg(value_name = "VARIABLE")]
         path: String,
     },
-    /// Write a specification to start from
-    Init {
-        /// The file's format
-        #[arg(long, default_value = "hcl", value_parser = ["hcl", "json"])]
-        out: String,
-        /// Print nothing
-        #[arg(long)]
-        quiet: bool,
-        /// The file to make [default: spec.nv.hcl or spec.nv.json]
-        file: Option<PathBuf>,
-    },
-    #[command(hide = true)]
-    Lock {
-        #[arg(trailing_var_arg = true)]
-        words: Vec<String>,
-    },
+    /// Write a specification to start from, by default to spec.nv.hcl
+    Init(super::spec::Init),
 }
 
 #[derive(Args)]
 pub struct Output {
     /// How to print [default: json, unless the output is a terminal]
     #[arg(long, value_name = "FORMAT")]
-    out: Option<Format>,
-    #[arg(long, hide = true)]
-    template: Option<String>,
+    out: Option<Out>,
+    /// The Go template for -out=go-template
+    #[arg(long, value_parser = GoTemplate::parse)]
+    template: Option<GoTemplate>,
+    #[command(flatten)]
+    visit: Visit,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Format {
+enum Out {
     Table,
     Json,
     Hcl,
-    /// Only paths
     Terse,
     None,
-    #[value(hide = true)]
     GoTemplate,
 }
 
@@ -94,24 +83,41 @@ impl Command {
     pub async fn run(self, cli: &Cli) -> Exit {
         match self {
             Self::Put(put) => put.run(cli).await,
-            Self::Get { item, output, path } => get(cli, &path, item, output.format(Format::Table)?).await,
-            Self::List { list, output, prefix } => self::list(cli, list, prefix, output.format(Format::Table)?).await,
+            Self::Get { item, output, path } => get(cli, &path, item, output).await,
+            Self::List { list, output, prefix } => self::list(cli, list, prefix, output).await,
             Self::Purge { check_index, path } => {
                 let purged = cli.api.delete(&route(&path)).maybe("cas", check_index).send().await;
                 purged.map_err(|error| explain_conflict(error, &path, check_index))?;
                 show(format!("Successfully purged variable {path:?}!"))
             }
-            Self::Init { out, quiet, file } => init(&out, quiet, file),
-            Self::Lock { .. } => Err(anyhow!("var lock is not supported: Berth has no locks")),
+            Self::Init(init) => init.write("variable", "spec.nv", spec::HCL_EXAMPLE, spec::JSON_EXAMPLE),
         }
     }
 }
 
 impl Output {
-    fn format(&self, on_terminal: Format) -> Result<Format> {
-        let wants_template = self.template.is_some() || self.out == Some(Format::GoTemplate);
-        refuse(wants_template, "-template", "use -out=json or -item")?;
-        Ok(self.out.unwrap_or(if io::stdout().is_terminal() { on_terminal } else { Format::Json }))
+    /// Also opens the page that `-ui` asks for.
+    fn choose(&self, cli: &Cli, on_terminal: Out) -> Result<Out> {
+        let is_template = self.out == Some(Out::GoTemplate);
+        ensure!(is_template || self.template.is_none(), "-template needs -out=go-template");
+        ensure!(!is_template || self.template.is_some(), "-out=go-template needs -template");
+        self.visit.open(cli, Page::Variables);
+        Ok(self.out.unwrap_or(if io::stdout().is_terminal() { on_terminal } else { Out::Json }))
+    }
+
+    /// JSON, or the template if there is one.
+    fn data(&self) -> Format {
+        Format { json: self.template.is_none(), go_template: self.template.clone() }
+    }
+
+    fn print(&self, cli: &Cli, variable: &Variable, out: Out) -> Exit {
+        match out {
+            Out::Json | Out::GoTemplate => self.data().show_data(variable),
+            Out::Hcl => show(spec::to_hcl(variable)),
+            Out::Terse => show(layout::clean(&variable.path)),
+            Out::None => Ok(ExitCode::SUCCESS),
+            Out::Table => show(describe(cli, variable)),
+        }
     }
 }
 
@@ -120,57 +126,42 @@ fn route(path: &str) -> [&str; 2] {
     ["var", path.trim().trim_matches('/')]
 }
 
-async fn get(cli: &Cli, path: &str, item: Option<String>, format: Format) -> Exit {
+async fn get(cli: &Cli, path: &str, item: Option<String>, output: Output) -> Exit {
+    let out = output.choose(cli, Out::Table)?;
     let variable: Variable = cli.api.get(&route(path)).optional().await?.context("Variable not found")?;
-    let Some(item) = item else { return print(cli, &variable, format) };
+    let Some(item) = item else { return output.print(cli, &variable, out) };
     let value = variable.items.0.get(&item).with_context(|| format!("Variable does not contain {item:?} item"))?;
     console::write(value.as_bytes());
     Ok(ExitCode::SUCCESS)
 }
 
-fn print(cli: &Cli, variable: &Variable, format: Format) -> Exit {
-    match format {
-        Format::Json => show_json(variable),
-        Format::Hcl => show(spec::to_hcl(variable)),
-        Format::Terse => show(layout::clean(&variable.path)),
-        Format::None | Format::GoTemplate => Ok(ExitCode::SUCCESS),
-        Format::Table => {
-            let facts = pairs![
-                "Namespace" => variable.namespace,
-                "Path" => variable.path,
-                "Create Time" => cli.style.time(variable.create_time),
-                "Modify Time" => cli.style.time(variable.modify_time),
-                "Check Index" => variable.modify_index,
-            ];
-            show(sections([key_values(facts), titled("Items", key_values(&variable.items.0))]))
-        }
-    }
+fn describe(cli: &Cli, variable: &Variable) -> String {
+    let facts = pairs![
+        "Namespace" => variable.namespace,
+        "Path" => variable.path,
+        "Create Time" => cli.style.time(variable.create_time),
+        "Modify Time" => cli.style.time(variable.modify_time),
+        "Check Index" => variable.modify_index,
+    ];
+    sections([key_values(facts), titled("Items", key_values(&variable.items.0))])
 }
 
-async fn list(cli: &Cli, mut list: List, prefix: Option<String>, format: Format) -> Exit {
-    ensure!(!matches!(format, Format::Hcl | Format::None), "a list's -out is table, json or terse");
-    list.json |= format == Format::Json;
+async fn list(cli: &Cli, mut list: List, prefix: Option<String>, output: Output) -> Exit {
+    let out = output.choose(cli, Out::Table)?;
+    ensure!(!matches!(out, Out::Hcl | Out::None), "a list's -out is table, json, terse or go-template");
+    if matches!(out, Out::Json | Out::GoTemplate) && !list.format.is_data() {
+        list.format = output.data();
+    }
     let row = |it: &VariableStub| row![it.namespace, it.path, cli.style.time(it.modify_time)];
     let name = |it: &VariableStub| match cli.api.spans_namespaces() {
         true => layout::clean(&format!("{}|{}", it.namespace, it.path)),
         false => layout::clean(&it.path),
     };
-    let text = |all: &[VariableStub]| match format {
-        Format::Terse => layout::join(all.iter().map(name), "\n"),
+    let text = |all: &[VariableStub]| match out {
+        Out::Terse => layout::join(all.iter().map(name), "\n"),
         _ => layout::table_or("No variables found", "Namespace|Path|Last Updated", all.iter().map(row)),
     };
     list.show(cli.api.get(&["vars"]).maybe("prefix", prefix), text).await
-}
-
-fn init(format: &str, quiet: bool, file: Option<PathBuf>) -> Exit {
-    let path = file.unwrap_or_else(|| format!("spec.nv.{format}").into());
-    let example = if format == "json" { spec::JSON_EXAMPLE } else { spec::HCL_EXAMPLE };
-    let written = File::create_new(&path).and_then(|mut file| file.write_all(example.as_bytes()));
-    written.with_context(|| format!("cannot make {}", path.display()))?;
-    if !quiet {
-        outln!("Example variable specification written to {}", path.display());
-    }
-    Ok(ExitCode::SUCCESS)
 }
 
 /// The agent's answer to a conflict is the stored variable, whose items must not be printed as an error.

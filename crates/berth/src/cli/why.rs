@@ -6,23 +6,23 @@ use anyhow::Result;
 use wire::view::{AllocMetric, Explanation, GroupExplanation, Reason};
 
 use super::layout::{clean, counted, hanging, join, sections, titled};
-use super::{Api, Cli, Exit, Style, show, show_json};
+use super::{Api, Cli, Exit, Format, Style};
+use crate::paint;
 
 const NOTE: &str = "  Note: ";
 
 #[derive(clap::Args)]
 pub struct Why {
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    format: Format,
     /// The job's ID, or a prefix
     job: String,
 }
 
 impl Why {
     pub async fn run(self, cli: &Cli) -> Exit {
-        let explanation = cli.find_job(&self.job).await?.get(&["explain"]).fetch().await?;
-        if self.json { show_json(&explanation) } else { show(whole(&explanation, &cli.style)) }
+        let explanation: Explanation = cli.find_job(&self.job).await?.get(&["explain"]).fetch().await?;
+        self.format.show(&explanation, |explanation| whole(explanation, &cli.style))
     }
 }
 
@@ -78,11 +78,11 @@ fn group(group: &GroupExplanation, style: &Style) -> String {
             _ if group.placed > 0 => "the rest".to_owned(),
             _ => "it".to_owned(),
         };
-        let outlook = match group.outlook.as_str() {
-            "never" => format!("Never: no node can take {what} until the job or a node is changed."),
-            _ => format!("Not yet: Berth will place {what} as soon as a node can take it."),
+        let (color, outlook) = match group.outlook.as_str() {
+            "never" => (paint::BAD, format!("Never: no node can take {what} until the job or a node is changed.")),
+            _ => (paint::WAITING, format!("Not yet: Berth will place {what} as soon as a node can take it.")),
         };
-        lines.push(hanging("  ", &outlook, style.width));
+        lines.push(paint::out(color, hanging("  ", &outlook, style.width)));
     }
     lines.extend(reasons(group, style));
     lines.extend(notes(&group.notes, NOTE, style));

@@ -130,7 +130,11 @@ fn without_an_agent_files_are_still_judged_and_errors_name_the_address() {
         ("job run example.nomad.hcl", 1, "cannot reach the agent at http://127.0.0.1:1"),
         ("job plan example.nomad.hcl", 255, "cannot reach the agent"),
         ("plan -dif example.nomad.hcl", 255, "-dif"),
-        ("node status -t {{.}}", 1, "-t is not supported"),
+        ("node status -t {{.ID", 1, "line 1, column"),
+        ("check", 2, "cannot reach the agent"),
+        ("operator api jobs", 1, "is neither a path"),
+        ("node pool init", 0, "pool.nomad.hcl"),
+        ("node pool apply pool.nomad.hcl", 1, "cannot reach the agent"),
         ("status -address=https://127.0.0.1:1 -ca-cert=ca.pem", 1, "cannot use ca.pem"),
     ] {
         check(folder.path(), NOBODY, line, code, &[part]);

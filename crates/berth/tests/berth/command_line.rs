@@ -2,19 +2,22 @@
 
 use std::fs;
 
-use crate::support::{assert_has, berth, run};
+use crate::support::{assert_has, run};
 
 #[test]
 fn exit_codes_are_nomads() {
     for (args, code, said) in [
         (&["version"][..], 0, "Berth v"),
         (&["-v"], 0, "Berth v"),
-        (&["agent", "-help"], 0, "--data-dir"),
-        (&["agnet"], 1, "'agent'"),
-        (&["agent", "-confg=x"], 1, "'--config'"),
+        (&["agent", "-help"], 0, " -data-dir VALUE"),
+        (&["agnet"], 1, "did you mean `berth agent`?"),
+        (&["agent", "-confg=x"], 1, "did you mean -config?"),
         (&["agent", "-dev=false"], 1, "neither a server nor a client"),
         (&["agent", "-dev", "-log-level", "loud"], 1, "-log-level=loud"),
-        (&["agent", "-help"], 0, "--acl-enabled"),
+        (&["agent", "-help"], 0, " -acl-enabled[=BOOL]"),
+        (&["help", "job", "run"], 0, "Examples:\n  berth job run web.nomad.hcl"),
+        (&["job"], 1, "Usage: berth job COMMAND"),
+        (&["volume", "status"], 1, "`berth volume` is not supported"),
         (&["config", "validate", "no-such.hcl"], 1, "cannot read no-such.hcl"),
         (&["config", "validate", "examples/agent"], 0, "Configuration is valid!"),
     ] {
@@ -22,18 +25,6 @@ fn exit_codes_are_nomads() {
         assert_eq!(found, Some(code), "{args:?}: {output}");
         assert_has(&output, &[said]);
     }
-}
-
-#[test]
-fn a_closed_pipe_ends_a_command_in_silence() {
-    let (reader, writer) = std::io::pipe().unwrap();
-    drop(reader);
-    // Another test's child may hold the reading end for an instant, between its fork and its exec.
-    let output = crate::support::until("the pipe to close", || {
-        Some(berth(&["version"]).stdout(writer.try_clone().unwrap()).output().unwrap())
-            .filter(|output| !output.status.success())
-    });
-    assert_eq!((output.status.code(), output.stderr), (Some(141), Vec::new()));
 }
 
 #[test]

@@ -4,5 +4,8 @@
 mod agent;
 mod cli;
 mod command_line;
+mod completion;
+mod scripts;
 mod support;
+mod terminal;
 mod up;

@@ -1,5 +1,6 @@
 //! Processes and agents that end with their test.
 
+use std::ffi::OsStr;
 use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -18,7 +19,12 @@ const PATIENCE: Duration = Duration::from_secs(30);
 
 /// The binary, at the top of the repository and clear of the user's own settings.
 pub fn berth(args: &[&str]) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_berth"));
+    program(env!("CARGO_BIN_EXE_berth"), args)
+}
+
+/// The same for a link to the binary, or a shell that calls it.
+pub fn program(path: impl AsRef<OsStr>, args: &[&str]) -> Command {
+    let mut command = Command::new(path);
     command.args(args).current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../..")).stdin(Stdio::null());
     command.env_clear().env("PATH", "/usr/bin:/bin");
     // Whatever Consul this machine has stays out of it.
@@ -97,6 +103,12 @@ impl Process {
             }
             self.seen += &(self.lines.recv_timeout(PATIENCE).ok()? + "\n");
         }
+    }
+
+    /// Does not wait.
+    pub fn line_so_far(&mut self, marker: &str) -> Option<String> {
+        self.seen.extend(self.lines.try_iter().map(|line| line + "\n"));
+        self.seen.lines().find(|line| line.contains(marker)).map(str::to_owned)
     }
 
     pub fn signal(&self, signal: Signal) {
@@ -182,6 +194,16 @@ impl Agent {
     pub fn submit(&self, jobspec: &str) {
         let job = self.put("/v1/jobs/parse", &json!({ "JobHCL": jobspec }));
         self.put("/v1/jobs", &json!({ "Job": job }));
+    }
+
+    /// Returns once its task, `t`, runs. Gives the allocation's ID.
+    pub fn run_sleeper(&self, name: &str, in_group: &str) -> String {
+        let task =
+            "driver = \"raw_exec\"\nconfig {\ncommand = \"/bin/sh\"\nargs = [\"-c\", \"seq 9; exec sleep 600\"]\n}";
+        self.submit(&format!("job {name:?} {{\ngroup \"g\" {{\n{in_group}\ntask \"t\" {{\n{task}\n}}\n}}\n}}"));
+        let is_running = |alloc: &Value| alloc["JobID"] == name && alloc["ClientStatus"] == "running";
+        let running = || self.get("/v1/allocations").as_array()?.iter().find(|alloc| is_running(alloc)).cloned();
+        until("the task to run", running)["ID"].as_str().unwrap().to_owned()
     }
 
     pub fn ready_node(&self) -> Value {

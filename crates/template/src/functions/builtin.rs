@@ -11,8 +11,16 @@ pub const OF_GO: &[Function] = &[
     // The arguments before the last have been found not to decide.
     picks("and or", 1..=MANY, |c| Ok(c.arg(c.args.len() - 1).clone())),
     picks("not", 1..=1, |c| Ok((!c.arg(0).is_true()).into())),
-    picks("len", 1..=1, |c| length(c.arg(0)).map(Value::from)),
-    picks("index", 1..=MANY, |c| c.from(1).iter().try_fold(c.arg(0).clone(), |owner, key| index(&owner, key))),
+    picks("len", 1..=1, |c| match c.arg(0) {
+        Value::Nil if c.machine.nil_is_empty => Ok(Value::Int(0)),
+        value => length(value).map(Value::from),
+    }),
+    picks("index", 1..=MANY, |c| {
+        c.from(1).iter().try_fold(c.arg(0).clone(), |owner, key| match (&owner, key) {
+            (Value::Nil, Value::Text(_)) if c.machine.nil_is_empty => Ok("".into()),
+            _ => index(&owner, key),
+        })
+    }),
     computes("slice", 1..=3, slice),
     computes("eq", 2..=MANY, |c| {
         c.from(1).iter().try_fold(false, |any, other| Ok(any || equal(c.arg(0), other)?)).map(Value::Bool)

@@ -16,7 +16,7 @@ use crate::{Answer, Instance, Query, Variable};
 const MAX_QUERY_BYTES: usize = 1024;
 
 pub const ALL: &[Function] = &[
-    reads("env", 1..=1, |c| Ok(c.machine.source.env(c.text(0)?).unwrap_or_default().into())),
+    reads("env sprig_env", 1..=1, |c| Ok(c.machine.source.env(c.text(0)?).unwrap_or_default().into())),
     reads("envOrDefault", 2..=2, |c| Ok(c.machine.source.env(c.text(0)?).map_or(c.text(1)?.into(), Value::from))),
     reads("mustEnv", 1..=1, must_env),
     reads("file", 1..=1, |c| c.machine.source.file(c.text(0)?).map(Value::from).map_err(invalid)),

@@ -7,7 +7,12 @@ use super::{Call, Function, computes};
 use crate::error::{Result, invalid};
 use crate::value::Value;
 
-pub const ALL: &[Function] = &[computes("timestamp", 0..=1, timestamp)];
+pub const ALL: &[Function] = &[
+    computes("timestamp", 0..=1, timestamp),
+    computes("sprig_now", 0..=0, |c| now(c).map(Value::Time)),
+    computes("sprig_date", 2..=2, |c| Ok(format_utc(moment(c.arg(1))?, c.text(0)?).into())),
+    computes("sprig_unixEpoch", 1..=1, |c| Ok(moment(c.arg(0))?.as_second().to_string().into())),
+];
 
 /// Each element of a layout, longest first, as `strftime` writes it for UTC.
 const ELEMENTS: [(&str, &str); 26] = [
@@ -39,8 +44,21 @@ const ELEMENTS: [(&str, &str); 26] = [
     ("5", "%-S"),
 ];
 
+fn now(call: &Call) -> Result<Timestamp> {
+    Timestamp::try_from(call.machine.source.now()).map_err(invalid)
+}
+
+/// A time, or seconds since 1970.
+fn moment(value: &Value) -> Result<Timestamp> {
+    match value {
+        Value::Time(at) => Ok(*at),
+        Value::Int(seconds) => Timestamp::from_second(*seconds).map_err(|_| invalid("the time is out of range")),
+        _ => Err(value.is_not("time.Time")),
+    }
+}
+
 fn timestamp(call: &mut Call) -> Result<Value> {
-    let now = Timestamp::try_from(call.machine.source.now()).map_err(invalid)?;
+    let now = now(call)?;
     Ok(match call.args.first().map(Value::text).transpose()? {
         Some("unix") => now.as_second().to_string().into(),
         layout => format_utc(now, layout.unwrap_or("2006-01-02T15:04:05Z07:00")).into(),

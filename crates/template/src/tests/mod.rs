@@ -111,6 +111,21 @@ fn options_and_delimiters_apply() {
 }
 
 #[test]
+fn a_document_reads_as_the_structs_that_it_stands_for() {
+    let at = "2001-09-09T01:46:40Z";
+    let document = serde_json::json!({"N": 1_i64 << 60, "None": null, "StartedAt": at, "Meta": {"BuiltAt": at}});
+    for (text, expected) in [
+        ("{{ .N }} {{ eq .N 1 }}", "1152921504606846976 false"),
+        ("{{ len .None }}{{ range .None }}x{{ end }}{{ index .None `a` }}{{ index .Meta `a` }}", "0"),
+        ("{{ .StartedAt.Unix }} {{ .Meta.BuiltAt }}", "1000000000 2001-09-09T01:46:40Z"),
+        ("{{ nomadVar `a` }}", "line 1, column 1: only a job's templates can use this function"),
+    ] {
+        let found = Template::parse(text, "", "").unwrap().format(&document);
+        assert_eq!(found.map_or_else(|error| error.to_string(), |text| String::from_utf8(text).unwrap()), expected);
+    }
+}
+
+#[test]
 fn binary_content_stays_whole() {
     let template = Template::parse(r#"{{ base64Decode "/wA=" }}"#, "", "").unwrap();
     let outcome = template.render(&World::default(), Options::default()).outcome;

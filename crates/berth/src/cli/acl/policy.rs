@@ -6,7 +6,7 @@ use wire::view::{AclPolicy, AclPolicyStub, AclToken, JobAcl};
 
 use crate::cli::layout::{self, clean_lines, key_values, sections, titled};
 use crate::cli::list::List;
-use crate::cli::{Cli, Exit, job, show, show_json};
+use crate::cli::{Cli, Exit, Format, job, show};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -14,10 +14,10 @@ pub enum Command {
     Apply(Apply),
     /// Show a policy
     Info {
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
+        #[command(flatten)]
+        format: Format,
         /// The policy's name
+        #[arg(value_name = "POLICY")]
         name: String,
     },
     /// List policies
@@ -25,13 +25,13 @@ pub enum Command {
     /// List the policies of the token or workload identity in use
     #[command(name = "self")]
     Own {
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
+        #[command(flatten)]
+        format: Format,
     },
     /// Delete a policy
     Delete {
         /// The policy's name
+        #[arg(value_name = "POLICY")]
         name: String,
     },
 }
@@ -43,10 +43,10 @@ pub struct Apply {
     description: Option<String>,
     // In place of the general option, so that no environment variable hands a policy to a whole namespace.
     /// Give the policy to the workloads of this namespace
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAMESPACE")]
     namespace: Option<String>,
     /// Only to those of this job
-    #[arg(long, value_name = "ID", requires = "namespace")]
+    #[arg(long, requires = "namespace")]
     job: Option<String>,
     /// Only to those of this group
     #[arg(long, value_name = "NAME", requires = "job")]
@@ -55,6 +55,7 @@ pub struct Apply {
     #[arg(long, value_name = "NAME", requires = "group")]
     task: Option<String>,
     /// The policy's name
+    #[arg(value_name = "POLICY")]
     name: String,
     /// A file of rules in HCL or JSON, or - for standard input
     path: PathBuf,
@@ -64,12 +65,12 @@ impl Command {
     pub async fn run(self, cli: &Cli) -> Exit {
         match self {
             Self::Apply(apply) => apply.run(cli).await,
-            Self::Info { json, name } => {
+            Self::Info { format, name } => {
                 let policy: AclPolicy = cli.api.get(&["acl", "policy", &name]).fetch().await?;
-                if json { show_json(&policy) } else { show(describe(policy)) }
+                format.show(&policy, describe)
             }
             Self::List(list) => list.show(cli.api.get(&["acl", "policies"]), table).await,
-            Self::Own { json } => own(cli, json).await,
+            Self::Own { format } => own(cli, &format).await,
             Self::Delete { name } => {
                 cli.api.delete(&["acl", "policy", &name]).send().await?;
                 show(format!("Successfully deleted {name} policy!"))
@@ -92,11 +93,11 @@ impl Apply {
     }
 }
 
-async fn own(cli: &Cli, json: bool) -> Exit {
+async fn own(cli: &Cli, format: &Format) -> Exit {
     let policies: Option<Vec<AclPolicyStub>> = cli.api.get(&["acl", "policy", "self"]).fetch().await?;
     let policies = policies.unwrap_or_default();
-    if json {
-        return show_json(&policies);
+    if format.is_data() {
+        return format.show_data(&policies);
     }
     let token: Option<AclToken> = cli.api.get(&["acl", "token", "self"]).optional().await?;
     if token.is_some_and(|token| token.kind == "management") {
@@ -109,14 +110,14 @@ async fn own(cli: &Cli, json: bool) -> Exit {
     show(layout::table_or("No policies found for this identity.", "Name|Job ID|Group Name|Task Name", rows))
 }
 
-fn describe(policy: AclPolicy) -> String {
+fn describe(policy: &AclPolicy) -> String {
     let facts = pairs![
         "Name" => policy.name,
         "Description" => policy.description,
         "CreateIndex" => policy.create_index,
         "ModifyIndex" => policy.modify_index,
     ];
-    let workload = policy.job_acl.map(|JobAcl { namespace, job_id, group, task }| {
+    let workload = policy.job_acl.as_ref().map(|JobAcl { namespace, job_id, group, task }| {
         key_values(pairs!["Namespace" => namespace, "JobID" => job_id, "Group" => group, "Task" => task])
     });
     let workload = titled("Associated Workload", workload.unwrap_or_default());

@@ -1,12 +1,12 @@
 //! `acl token`.
 
-use anyhow::ensure;
+use anyhow::{Result, ensure};
 use model::Timestamp;
 use wire::view::{AclToken, RoleLink, Time, Ttl};
 
 use crate::cli::layout::{self, key_values, sections, titled};
 use crate::cli::list::List;
-use crate::cli::{Cli, Exit, show, show_json};
+use crate::cli::{Cli, Exit, Format, show};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -25,29 +25,27 @@ pub enum Command {
     Update {
         #[command(flatten)]
         terms: Terms,
-        /// The token's accessor ID
+        /// The token's accessor ID, or a prefix
         accessor: String,
     },
     /// Show a token
     Info {
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
-        /// The token's accessor ID
+        #[command(flatten)]
+        format: Format,
+        /// The token's accessor ID, or a prefix
         accessor: String,
     },
     /// Show the token in use
     #[command(name = "self")]
     Own {
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
+        #[command(flatten)]
+        format: Format,
     },
     /// List tokens
     List(List),
     /// Delete a token
     Delete {
-        /// The token's accessor ID
+        /// The token's accessor ID, or a prefix
         accessor: String,
     },
 }
@@ -61,17 +59,16 @@ pub struct Terms {
     #[arg(long = "type", value_name = "TYPE")]
     kind: Option<String>,
     /// A policy of a client token; repeatable
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "POLICY")]
     policy: Vec<String>,
-    /// A role of a client token; repeatable
-    #[arg(long, value_name = "ID")]
+    /// A role of a client token, by its ID or a prefix; repeatable
+    #[arg(long, value_name = "ROLE")]
     role_id: Vec<String>,
     /// A role by its name; repeatable
     #[arg(long, value_name = "NAME")]
     role_name: Vec<String>,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    format: Format,
 }
 
 impl Command {
@@ -81,21 +78,29 @@ impl Command {
             Self::Create { terms, global, ttl } => {
                 let blank =
                     AclToken { kind: "client".into(), global, expiration_ttl: ttl.map(Ttl), ..Default::default() };
-                terms.write(cli, &["acl", "token"], blank).await
+                print_new(&terms.write(cli, &["acl", "token"], blank).await?, &terms.format)
             }
             Self::Update { terms, accessor } => {
+                let accessor = whole_id(cli, &accessor).await?;
                 let path = ["acl", "token", &accessor];
-                terms.write(cli, &path, api.get(&path).fetch().await?).await
+                terms.format.show(&terms.write(cli, &path, api.get(&path).fetch().await?).await?, describe)
             }
-            Self::Info { json, accessor } => print(&api.get(&["acl", "token", &accessor]).fetch().await?, json),
-            Self::Own { json } => {
-                ensure!(api.has_token(), "No token present in the environment or set via the CLI flag");
-                print(&api.get(&["acl", "token", "self"]).fetch().await?, json)
+            Self::Info { format, accessor } => {
+                let request = api.get(&["acl", "token", &whole_id(cli, &accessor).await?]);
+                format.show(&request.fetch::<AclToken>().await?, describe)
+            }
+            Self::Own { format } => {
+                ensure!(
+                    api.token.is_some(),
+                    "No token present in the environment or set via the CLI flag; give one with -token, BERTH_TOKEN or NOMAD_TOKEN"
+                );
+                format.show(&api.get(&["acl", "token", "self"]).fetch::<AclToken>().await?, describe)
             }
             Self::List(list) => {
                 list.show(api.get(&["acl", "tokens"]), |all: &[AclToken]| table(all, cli.style.now)).await
             }
             Self::Delete { accessor } => {
+                let accessor = whole_id(cli, &accessor).await?;
                 api.delete(&["acl", "token", &accessor]).send().await?;
                 show(format!("Token {accessor} successfully deleted"))
             }
@@ -104,20 +109,28 @@ impl Command {
 }
 
 impl Terms {
-    async fn write(self, cli: &Cli, path: &[&str], mut token: AclToken) -> Exit {
-        let by_id = self.role_id.into_iter().map(|id| RoleLink { id, ..RoleLink::default() });
-        let by_name = self.role_name.into_iter().map(|name| RoleLink { name, ..RoleLink::default() });
-        let roles: Vec<_> = by_id.chain(by_name).collect();
-        token.name = self.name.unwrap_or(token.name);
-        token.kind = self.kind.unwrap_or(token.kind);
-        token.policies = (!self.policy.is_empty()).then_some(self.policy).or(token.policies);
+    async fn write(&self, cli: &Cli, path: &[&str], mut token: AclToken) -> Result<AclToken> {
+        let mut roles = Vec::new();
+        for prefix in &self.role_id {
+            roles.push(RoleLink { id: super::role::whole_id(cli, prefix).await?, ..RoleLink::default() });
+        }
+        roles.extend(self.role_name.iter().map(|name| RoleLink { name: name.clone(), ..RoleLink::default() }));
+        token.name = self.name.clone().unwrap_or(token.name);
+        token.kind = self.kind.clone().unwrap_or(token.kind);
+        token.policies = (!self.policy.is_empty()).then(|| self.policy.clone()).or(token.policies);
         token.roles = (!roles.is_empty()).then_some(roles).or(token.roles);
-        print(&cli.api.put(path).body(&token).fetch().await?, self.json)
+        cli.api.put(path).body(&token).fetch().await
     }
 }
 
-pub fn print(token: &AclToken, json: bool) -> Exit {
-    if json { show_json(token) } else { show(describe(token)) }
+async fn whole_id(cli: &Cli, prefix: &str) -> Result<String> {
+    let table = |all: &[AclToken]| table(all, cli.style.now);
+    cli.whole_id("token", &["acl", "tokens"], prefix, |token: &AclToken| &token.accessor_id, table).await
+}
+
+/// A template that fails must not lose the secret, which may be the only management token's.
+pub fn print_new(token: &AclToken, format: &Format) -> Exit {
+    format.show(token, describe).inspect_err(|_| errln!("{}", crate::paint::strip(&describe(token))))
 }
 
 fn describe(token: &AclToken) -> String {

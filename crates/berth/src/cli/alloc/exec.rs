@@ -3,25 +3,19 @@
 use anyhow::{Context, Result, ensure};
 use wire::view::JobAction;
 
-use super::logs::{of_job, task_of};
 use super::session::Session;
+use super::target::{Target, of_job, task_of};
 use crate::cli::{Cli, Exit};
 
 #[derive(clap::Args)]
 pub struct Exec {
     /// The task [default: the only one]
-    #[arg(long, value_name = "NAME")]
-    task: Option<String>,
-    /// The argument is a job: take its newest running allocation
     #[arg(long)]
-    job: bool,
-    /// With -job, take an allocation of this group
-    #[arg(long, value_name = "NAME", requires = "job")]
-    group: Option<String>,
+    task: Option<String>,
     #[command(flatten)]
     session: Session,
-    /// A prefix of the allocation's ID
-    allocation: String,
+    #[command(flatten)]
+    target: Target,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<String>,
@@ -30,16 +24,16 @@ pub struct Exec {
 #[derive(clap::Args)]
 pub struct Action {
     /// The job
-    #[arg(long, value_name = "ID")]
+    #[arg(long)]
     job: String,
     /// A prefix of the allocation's ID [default: the newest that runs]
-    #[arg(long, value_name = "ID")]
+    #[arg(long, value_name = "ALLOCATION")]
     alloc: Option<String>,
     /// The group, if several have the action
     #[arg(long, value_name = "NAME")]
     group: Option<String>,
     /// The task, if several have the action
-    #[arg(long, value_name = "NAME")]
+    #[arg(long)]
     task: Option<String>,
     #[command(flatten)]
     session: Session,
@@ -49,10 +43,7 @@ pub struct Action {
 
 impl Exec {
     pub async fn run(self, cli: &Cli) -> Exit {
-        let id = match self.job {
-            true => of_job(cli, &self.allocation, self.group.as_deref(), self.task.as_deref()).await?.id,
-            false => cli.find_alloc(&self.allocation).await?.id,
-        };
+        let id = self.target.find(cli, self.task.as_deref()).await?;
         // Flags end at the allocation, so a `--` after it arrives as a word.
         let command = self.command.split_first().filter(|(first, _)| *first == "--").map_or(&*self.command, |it| it.1);
         let request = cli.api.get(&["client", "allocation", &id, "exec"]);

@@ -4,8 +4,8 @@ use std::process::ExitCode;
 
 use wire::view::FileInfo;
 
-use super::logs::of_job;
 use super::tail::Tail;
+use super::target::Target;
 use crate::cli::{Cli, Exit, layout, show, style};
 use crate::console;
 
@@ -19,14 +19,8 @@ pub struct Fs {
     exact: bool,
     #[command(flatten)]
     tail: Tail,
-    /// The argument is a job: take its newest running allocation
-    #[arg(long)]
-    job: bool,
-    /// With -job, take an allocation of this group
-    #[arg(long, value_name = "NAME", requires = "job")]
-    group: Option<String>,
-    /// A prefix of the allocation's ID
-    allocation: String,
+    #[command(flatten)]
+    target: Target,
     /// From the allocation's folder
     #[arg(default_value = "/")]
     path: String,
@@ -34,10 +28,7 @@ pub struct Fs {
 
 impl Fs {
     pub async fn run(self, cli: &Cli) -> Exit {
-        let id = match self.job {
-            true => of_job(cli, &self.allocation, self.group.as_deref(), None).await?.id,
-            false => cli.find_alloc(&self.allocation).await?.id,
-        };
+        let id = self.target.find(cli, None).await?;
         let request = |verb| cli.api.get(&["client", "fs", verb, &id]).with("path", &self.path);
         let file: FileInfo = request("stat").fetch().await?;
         if self.stat {

@@ -6,13 +6,12 @@ use anyhow::ensure;
 use wire::view::{NetTrace, PortTrace};
 
 use crate::cli::layout::{clean, key_values, sections, table, titled};
-use crate::cli::{Cli, Exit, show, show_json};
+use crate::cli::{Cli, Exit, Format};
 
 #[derive(clap::Args)]
 pub struct Net {
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    format: Format,
     /// A prefix of the allocation's ID
     allocation: String,
     /// The label of one port
@@ -27,7 +26,7 @@ impl Net {
             trace.ports.retain(|port| port.label == *label);
             ensure!(!trace.ports.is_empty(), "the allocation has no port {label:?}");
         }
-        let shown = if self.json { show_json(&trace) } else { show(describe(&trace)) }?;
+        let shown = self.format.show(&trace, describe)?;
         Ok(if trace.ports.iter().all(|port| port.broken.is_empty()) { shown } else { ExitCode::from(2) })
     }
 }

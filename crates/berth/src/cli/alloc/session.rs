@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use api::websocket::{Message, Reader};
-use clap::builder::BoolishValueParser;
 use nix::sys::termios::{self, SetArg, Termios};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::signal::unix::{SignalKind, signal};
@@ -17,6 +16,7 @@ use wire::view::{ExecData, ExecInput, ExecOutput, TerminalSize};
 use crate::cli::Exit;
 use crate::cli::api::Request;
 use crate::cli::layout::clean;
+use crate::console;
 
 const HEARTBEAT: Duration = Duration::from_secs(10);
 const CHUNK_BYTES: usize = 32 << 10;
@@ -26,11 +26,10 @@ const CHUNK_BYTES: usize = 32 << 10;
 pub struct Session {
     /// Pass standard input on [default: true]
     #[arg(short = 'i', value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
-    #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true)]
     stdin: Option<bool>,
-    /// Give the command a terminal; -t for short [default: true on a terminal]
-    #[arg(long = "tty", alias = "t", value_name = "BOOL", num_args = 0..=1, require_equals = true)]
-    #[arg(default_missing_value = "true", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    /// Give the command a terminal [default: true on a terminal]
+    #[arg(short = 't', long = "tty", value_name = "BOOL", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "true")]
     terminal: Option<bool>,
     /// On a terminal, this and a dot at the start of a line disconnect; `none` turns that off
     #[arg(short = 'e', value_name = "CHARACTER", default_value = "~")]
@@ -78,7 +77,11 @@ async fn receive(mut reader: Reader<impl AsyncRead + Unpin>) -> Exit {
             Message::Close { reason, .. } => bail!("the agent ended the session: {}", clean(&reason)),
             Message::Ping(_) | Message::Pong(_) => continue,
         };
-        crate::console::try_write(&output.stdout.unwrap_or_default().data.0).context("cannot write the output")?;
+        // The process must not just exit, with the terminal still raw.
+        match console::try_write(&output.stdout.unwrap_or_default().data.0) {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => return Ok(console::CLOSED_PIPE.into()),
+            written => written.context("cannot write the output")?,
+        }
         // Standard error cannot report that it was not written.
         _ = io::stderr().write_all(&output.stderr.unwrap_or_default().data.0);
         if output.exited {

@@ -10,7 +10,9 @@ use wire::view::{AllocStats, AllocStub, Allocation, CheckResult, Network, PortMa
 use crate::cli::layout::{self, Row, join, key_values, sections, titled};
 use crate::cli::list::List;
 use crate::cli::style::{bytes, megabytes};
-use crate::cli::{Cli, Exit, Style, show, show_json};
+use crate::cli::ui::{Page, Visit};
+use crate::cli::{Cli, Exit, Format, Style, show};
+use crate::{console, paint};
 
 type Checks = BTreeMap<String, CheckResult>;
 
@@ -22,27 +24,30 @@ pub struct Status {
     /// Show what each task uses, in detail
     #[arg(long)]
     stats: bool,
-    /// Print JSON; with no allocation, list all
-    #[arg(long)]
-    json: bool,
-    /// A prefix of the allocation's ID
-    #[arg(required_unless_present = "json")]
+    #[command(flatten)]
+    format: Format,
+    #[command(flatten)]
+    visit: Visit,
+    /// A prefix of the allocation's ID; without one, -json and -t list all
+    #[arg(required_unless_present_any = ["json", "go_template"])]
     allocation: Option<String>,
 }
 
 impl Status {
-    pub fn of(allocation: String) -> Self {
-        Self { allocation: Some(allocation), ..Self::default() }
+    pub fn of(allocation: String, visit: Visit) -> Self {
+        Self { allocation: Some(allocation), visit, ..Self::default() }
     }
 
     pub async fn run(self, cli: &Cli) -> Exit {
         let Some(prefix) = &self.allocation else {
-            return List::plain(true).show(cli.api.get(&["allocations"]), |_: &[AllocStub]| String::new()).await;
+            let table = |all: &[AllocStub]| super::table(all, &cli.style);
+            return List::plain(self.format).show(cli.api.get(&["allocations"]), table).await;
         };
         let (Cli { api, style }, id) = (cli, cli.find_alloc(prefix).await?.id);
         let alloc: Allocation = api.get(&["allocation", &id]).fetch().await?;
-        if self.json {
-            return show_json(&alloc);
+        self.visit.open(cli, Page::Allocation(&id));
+        if self.format.is_data() {
+            return self.format.show_data(&alloc);
         }
         if self.short {
             return show(short(&alloc, style));
@@ -52,7 +57,7 @@ impl Status {
             let ask = |what| api.get(&["client", "allocation", &id, what]);
             match tokio::try_join!(ask("stats").fetch(), ask("checks").fetch()) {
                 Ok(answers) => (usage, checks) = answers,
-                Err(error) => errln!("warning: the node tells nothing of usage and checks: {error}"),
+                Err(error) => console::warn(format!("the node tells nothing of usage and checks: {error}")),
             }
         }
         let mut parts = vec![facts(&alloc, style), addresses(&alloc), check_table(&checks.unwrap_or_default())];
@@ -60,6 +65,7 @@ impl Status {
             let usage = usage.tasks.get(name).map(|task| &task.resource_usage);
             let lifecycle = lifecycle(&alloc, name).map(|when| format!(" ({when})")).unwrap_or_default();
             let title = layout::clean(&format!("Task {name:?}{lifecycle} is {:?}", state.state));
+            let title = paint::out(paint::of_status(&state.state).bold(), title);
             parts.push(format!("{title}\n{}", titled("Task Resources:", resources(&alloc, name, usage))));
             parts.extend(usage.filter(|_| self.stats).map(detailed_usage));
             parts.push(events(state, style));
@@ -214,12 +220,12 @@ fn check_table(checks: &Checks) -> String {
     titled("Nomad Service Checks:", layout::table_or("", "Service|Task|Name|Mode|Status", rows))
 }
 
-pub async fn checks(cli: &Cli, prefix: &str, json: bool) -> Exit {
+pub async fn checks(cli: &Cli, prefix: &str, format: &Format) -> Exit {
     let id = cli.find_alloc(prefix).await?.id;
     let checks: Option<Checks> = cli.api.get(&["client", "allocation", &id, "checks"]).fetch().await?;
     let checks = checks.unwrap_or_default();
-    if json {
-        return show_json(&checks);
+    if format.is_data() {
+        return format.show_data(&checks);
     }
     let describe = |check: &CheckResult| {
         let facts = pairs![

@@ -14,14 +14,14 @@ use wire::view::{
 
 use crate::cli::flags::name_and_value;
 use crate::cli::layout::{self, join, key_values};
-use crate::cli::monitor::{Follow, warn};
+use crate::cli::progress::{Follow, warn};
+use crate::cli::ui::{Page, Visit};
 use crate::cli::{Cli, Exit, show};
 
 /// Far above what a server takes. It only keeps an endless input from being read.
 const MAX_PAYLOAD_BYTES: u64 = 1 << 20;
 
 #[derive(Args)]
-#[command(override_usage = "berth job scale [OPTIONS] <JOB> [GROUP] <COUNT>")]
 pub struct Scale {
     /// Scale only if the job's modify index is still this
     #[arg(long, value_name = "INDEX")]
@@ -114,6 +114,8 @@ pub struct Dispatch {
     priority: Option<i64>,
     #[command(flatten)]
     follow: Follow,
+    #[command(flatten)]
+    visit: Visit,
     /// The parameterized job's ID, or a prefix
     job: String,
     /// A file with the payload, or - for standard input
@@ -133,6 +135,7 @@ impl Dispatch {
             priority: self.priority.unwrap_or(0),
         };
         let DispatchResponse { dispatched_job_id, eval_id, .. } = job.put(&["dispatch"]).body(&request).fetch().await?;
+        self.visit.open(cli, Page::Job { id: &dispatched_job_id, namespace: &job.stub.namespace });
         let facts = pairs!["Dispatched Job ID" => dispatched_job_id, "Evaluation ID" => cli.style.id(&eval_id)];
         let facts = key_values(facts.into_iter().filter(|(_, value)| !value.is_empty()));
         if self.follow.detach || eval_id.is_empty() {

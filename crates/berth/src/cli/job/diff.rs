@@ -3,6 +3,7 @@
 use wire::diff::{DiffType, FieldDiff, GroupDiff, JobDiff, ObjectDiff, TaskDiff};
 
 use crate::cli::layout::{clean, join};
+use crate::paint;
 
 /// One long name does not push every value further than this.
 const MAX_NAME_WIDTH: usize = 80;
@@ -34,7 +35,8 @@ impl Page {
 
     /// The text starts `margin` columns after the indent, so that neighbors line up whatever their markers.
     fn line(&mut self, indent: usize, kind: DiffType, margin: usize, text: String) {
-        self.lines.push(format!("{:indent$}{:margin$}{}", "", marker(kind), clean(&text)));
+        let line = format!("{:margin$}{}", marker(kind), clean(&text));
+        self.lines.push(format!("{:indent$}{}", "", paint::out(color(kind), line)));
     }
 
     fn group(&mut self, group: &GroupDiff, own_margin: usize) {
@@ -78,6 +80,15 @@ fn marker(kind: DiffType) -> &'static str {
         DiffType::Deleted => "- ",
         DiffType::Edited => "+/- ",
         DiffType::None => "",
+    }
+}
+
+fn color(kind: DiffType) -> anstyle::Style {
+    match kind {
+        DiffType::Added => paint::GOOD,
+        DiffType::Deleted => paint::BAD,
+        DiffType::Edited => paint::WAITING,
+        DiffType::None => paint::PLAIN,
     }
 }
 

@@ -6,9 +6,10 @@ use wire::view::{DesiredUpdates, JobRequest, PlanResponse};
 
 use super::diff;
 use super::run::warn_unless_shown;
-use super::source::JobFile;
+use super::source::{JobFile, job_id};
 use crate::cli::layout::{self, clean, join, sections, shell_word, titled};
 use crate::cli::{Cli, Exit, Style, why};
+use crate::{argv, paint};
 
 #[derive(clap::Args)]
 pub struct Plan {
@@ -23,9 +24,8 @@ pub struct Plan {
 impl Plan {
     pub async fn run(self, cli: &Cli) -> Exit {
         let (request, api) = self.file.request(&cli.api)?;
-        let id = request.job.as_ref().and_then(|job| job.id.clone().or(job.name.clone())).unwrap_or_default();
         let request = JobRequest { diff: self.diff, ..request };
-        let plan: PlanResponse = api.put(&["job", &id, "plan"]).body(&request).fetch().await?;
+        let plan: PlanResponse = api.put(&["job", job_id(&request), "plan"]).body(&request).fetch().await?;
         let diff = plan.diff.as_ref().map(|diff| diff::render(diff, cli.style.verbose));
         outln!("{}\n", sections([diff.unwrap_or_default(), outcome(&plan, &cli.style)]));
         warn_unless_shown(&plan.warnings, &request);
@@ -43,7 +43,7 @@ impl Plan {
             .chain(variables.var_file.iter().map(|path| format!("-var-file={}", path.display())))
             .chain((!variables.hcl2_strict).then(|| "-hcl2-strict=false".to_owned()));
         let words = flags.chain([self.file.path.display().to_string()]).map(|word| shell_word(&word));
-        clean(&format!("berth job run -check-index {index} {}", join(words, " ")))
+        clean(&format!("{} job run -check-index {index} {}", argv::program(), join(words, " ")))
     }
 }
 
@@ -53,8 +53,10 @@ fn moves_allocations(updates: &DesiredUpdates) -> bool {
 
 fn outcome(plan: &PlanResponse, style: &Style) -> String {
     let mut lines = match plan.failed_tg_allocs.as_ref().filter(|failures| !failures.is_empty()) {
-        Some(failures) => row!["- WARNING: Failed to place all allocations.", why::counts(failures, "  ")],
-        None => row!["- All tasks successfully allocated."],
+        Some(failures) => {
+            row![paint::out(paint::WAITING, "- WARNING: Failed to place all allocations."), why::counts(failures, "  ")]
+        }
+        None => row![paint::out(paint::GOOD, "- All tasks successfully allocated.")],
     };
     if let Some(next) = plan.next_periodic_launch {
         lines.push(format!("- If submitted now, next periodic launch would be at {}.", style.upcoming(next.0)));

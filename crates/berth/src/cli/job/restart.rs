@@ -11,7 +11,7 @@ use wire::view::{AllocStub, Allocation, Evaluation, RestartRequest, TaskState, W
 use crate::cli::find::FoundJob;
 use crate::cli::flags::{ask, confirm};
 use crate::cli::layout::counted;
-use crate::cli::monitor::{QUIET, heading, step};
+use crate::cli::progress::{QUIET, heading, step};
 use crate::cli::{Api, Cli, Exit, Style, show, why};
 
 /// An agent takes 100 connections from one address, unless it is told otherwise.
@@ -35,7 +35,7 @@ pub struct Restart {
     #[arg(long, value_name = "DURATION|ask", default_value = "0s", value_parser = batch_wait)]
     batch_wait: BatchWait,
     /// What to do when a batch fails
-    #[arg(long, value_parser = ["ask", "fail"], default_value = "ask")]
+    #[arg(long, value_name = "ACTION", value_parser = ["ask", "fail"], default_value = "ask")]
     on_error: String,
     /// Replace the allocations, perhaps on other nodes
     #[arg(long, conflicts_with_all = ["task", "all_tasks"])]

@@ -8,11 +8,12 @@ use serde_json::json;
 use wire::Job;
 use wire::view::{JobRequest, Submission, ValidateResponse, WriteResponse};
 
-use super::source::JobFile;
-use crate::cli::flags::{confirm, refuse};
-use crate::cli::layout::{clean, clean_lines};
-use crate::cli::monitor::{Follow, Monitor, warn};
-use crate::cli::{Cli, Exit, api, show, show_json};
+use super::source::{JobFile, job_id};
+use crate::cli::flags::confirm;
+use crate::cli::layout::{self, clean, clean_lines};
+use crate::cli::progress::{Follow, Monitor, warn};
+use crate::cli::ui::{Page, Visit};
+use crate::cli::{Cli, Exit, api, show};
 
 #[derive(clap::Args)]
 pub struct Run {
@@ -34,13 +35,15 @@ pub struct Run {
     #[command(flatten)]
     follow: Follow,
     #[command(flatten)]
+    visit: Visit,
+    #[command(flatten)]
     file: JobFile,
 }
 
 impl Run {
     pub async fn run(self, cli: &Cli) -> Exit {
         if self.output {
-            return show_json(&json!({ "Job": self.file.parse()? }));
+            return show(layout::json(&json!({ "Job": self.file.parse()? }))?);
         }
         let (request, api) = self.file.request(&cli.api)?;
         let request = JobRequest {
@@ -53,6 +56,8 @@ impl Run {
         };
         let written: WriteResponse = api.put(&["jobs"]).body(&request).fetch().await?;
         warn_unless_shown(&written.warnings, &request);
+        let namespace = api.namespace.as_deref().unwrap_or(model::DEFAULT_NAMESPACE);
+        self.visit.open(cli, Page::Job { id: job_id(&request), namespace });
         let mut done = "Job registration successful".to_owned();
         if let Some(at) = request.job.and_then(|job| next_launch(job, cli.style.now)) {
             done += &format!("\nApproximate next launch time: {}", cli.style.upcoming(at));
@@ -112,8 +117,6 @@ pub struct Stop {
     /// Do not ask before stopping a job that was named by a prefix
     #[arg(long)]
     yes: bool,
-    #[arg(long, hide = true)]
-    global: bool,
     #[command(flatten)]
     follow: Follow,
     /// The jobs' IDs, or prefixes
@@ -123,7 +126,6 @@ pub struct Stop {
 
 impl Stop {
     pub async fn run(self, cli: &Cli) -> Exit {
-        refuse(self.global, "-global", "Berth has no multiregion jobs")?;
         let mut exit = ExitCode::SUCCESS;
         for prefix in &self.jobs {
             let stopped = self.stop(cli, prefix).await.unwrap_or_else(|error| {

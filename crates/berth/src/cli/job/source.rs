@@ -10,7 +10,7 @@ use wire::Job;
 use wire::view::{JobRequest, Submission};
 
 use crate::cli::Api;
-use crate::cli::flags::{name_and_value, refuse};
+use crate::cli::flags::name_and_value;
 use crate::cli::layout::join;
 
 const VARIABLE_PREFIX: &str = "NOMAD_VAR_";
@@ -47,10 +47,6 @@ pub struct JobFile {
     json: bool,
     #[command(flatten)]
     pub variables: Variables,
-    #[arg(long, hide = true)]
-    policy_override: bool,
-    #[arg(long, hide = true)]
-    consul_namespace: Option<String>,
     /// The Vault namespace of tasks that name none
     #[arg(long, value_name = "NAME")]
     vault_namespace: Option<String>,
@@ -85,10 +81,12 @@ impl JobFile {
     }
 
     fn open(&self) -> Result<(Arc<Source>, Inputs)> {
-        refuse(self.policy_override, "-policy-override", "Berth has no Sentinel policies")?;
-        refuse(self.consul_namespace.is_some(), "-consul-namespace", "Berth has no Consul namespaces")?;
         Ok((read(&self.path)?, self.variables.inputs()?))
     }
+}
+
+pub fn job_id(request: &JobRequest) -> &str {
+    request.job.as_ref().and_then(|job| job.id.as_deref().or(job.name.as_deref())).unwrap_or_default()
 }
 
 /// What every server would refuse. The limits that a server can raise are left to it.

@@ -10,7 +10,8 @@ use super::run::next_launch;
 use crate::cli::find::FoundJob;
 use crate::cli::layout::{self, key_values, sections, titled};
 use crate::cli::list::List;
-use crate::cli::{Cli, Exit, Style, alloc, deployment, eval, show, show_json, why};
+use crate::cli::ui::{Page, Visit};
+use crate::cli::{Cli, Exit, Format, Style, alloc, deployment, eval, show, why};
 
 #[derive(Args, Default)]
 pub struct Status {
@@ -25,21 +26,24 @@ pub struct Status {
     all_allocs: bool,
     #[command(flatten)]
     list: List,
+    #[command(flatten)]
+    visit: Visit,
     /// The job's ID, or a prefix; without one, all jobs are listed
     job: Option<String>,
 }
 
 impl Status {
-    pub fn of(job: Option<String>) -> Self {
-        Self { job, ..Self::default() }
+    pub fn of(job: Option<String>, visit: Visit) -> Self {
+        Self { job, visit, ..Self::default() }
     }
 
     pub async fn run(self, cli: &Cli) -> Exit {
         let Some(prefix) = &self.job else { return self.list(cli).await };
         self.list.refuse_for_one()?;
         let (found, style) = (cli.find_job(prefix).await?, &cli.style);
-        if self.list.json {
-            return show_json(&[self.everything(&found).await?]);
+        self.visit.open(cli, Page::Job { id: &found.stub.id, namespace: &found.stub.namespace });
+        if self.list.format.is_data() {
+            return self.list.format.show_data(&[self.everything(&found).await?]);
         }
         let job: Job = found.get(&[]).fetch().await?;
         let mut parts = vec![facts(&found.stub, &job, style)];
@@ -52,7 +56,8 @@ impl Status {
 
     async fn list(&self, cli: &Cli) -> Exit {
         let page = self.list.fetch::<JobStub>(cli.api.get(&["jobs"])).await?;
-        if !self.list.json {
+        self.visit.open(cli, Page::Jobs);
+        if !self.list.format.is_data() {
             return self.list.print(&page, super::table(&page.value, cli.api.spans_namespaces(), &cli.style));
         }
         let mut value = Vec::new();
@@ -149,9 +154,8 @@ pub struct Belongings {
     /// Include those of earlier jobs with this ID
     #[arg(long)]
     all: bool,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    format: Format,
     /// The job's ID, or a prefix
     job: String,
 }
@@ -160,17 +164,17 @@ impl Belongings {
     pub async fn allocs(self, cli: &Cli) -> Exit {
         let job = cli.find_job(&self.job).await?;
         let table = |all: &[AllocStub]| alloc::newest_first(all.to_vec(), &cli.style);
-        List::plain(self.json).show(job.get(&["allocations"]).with("all", self.all), table).await
+        List::plain(self.format).show(job.get(&["allocations"]).with("all", self.all), table).await
     }
 
     pub async fn deployments(self, cli: &Cli, latest: bool) -> Exit {
         let job = cli.find_job(&self.job).await?;
         if !latest {
             let request = job.get(&["deployments"]).with("all", self.all);
-            return List::plain(self.json).show(request, |all| deployment::table(all, &cli.style)).await;
+            return List::plain(self.format).show(request, |all| deployment::table(all, &cli.style)).await;
         }
         match job.get(&["deployment"]).fetch::<Option<Deployment>>().await? {
-            latest if self.json => show_json(&latest),
+            latest if self.format.is_data() => self.format.show_data(&latest),
             Some(latest) => show(deployment::details(&latest, &cli.style)),
             None => show("No deployment found"),
         }

@@ -13,8 +13,8 @@ use super::diff;
 use crate::cli::find::FoundJob;
 use crate::cli::layout::{self, clean, key_values, sections, shell_word, titled};
 use crate::cli::list::List;
-use crate::cli::monitor::{Follow, warn};
-use crate::cli::{Cli, Exit, Style, show, show_json};
+use crate::cli::progress::{Follow, warn};
+use crate::cli::{Cli, Exit, Format, Style, show};
 use crate::console;
 
 #[derive(Args)]
@@ -22,29 +22,30 @@ pub struct Inspect {
     /// An earlier version
     #[arg(long, value_name = "N")]
     version: Option<u64>,
-    /// Print the job without the "Job" around it; with no job, list all
-    #[arg(long, conflicts_with = "hcl")]
-    json: bool,
+    #[command(flatten)]
+    format: Format,
     /// Print the source that was submitted
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["json", "go_template"])]
     hcl: bool,
     /// Print the variables that came with the source too, on standard error
     #[arg(long, requires = "hcl")]
     with_vars: bool,
-    /// The job's ID, or a prefix
-    #[arg(required_unless_present = "json")]
+    /// The job's ID, or a prefix; without one, -json and -t list all
+    #[arg(required_unless_present_any = ["json", "go_template"])]
     job: Option<String>,
 }
 
 impl Inspect {
     pub async fn run(self, cli: &Cli) -> Exit {
         let Some(prefix) = &self.job else {
-            return List::plain(true).show(cli.api.get(&["jobs"]), |_: &[JobStub]| String::new()).await;
+            let table = |all: &[JobStub]| super::table(all, cli.api.spans_namespaces(), &cli.style);
+            return List::plain(self.format).show(cli.api.get(&["jobs"]), table).await;
         };
         let found = cli.find_job(prefix).await?;
         let job = version(&found, self.version).await?;
         if !self.hcl {
-            return if self.json { show_json(&job) } else { show_json(&json!({ "Job": job })) };
+            // Without a flag it has a "Job" around it, as a request does.
+            return self.format.show_data(&if self.format.is_data() { json!(job) } else { json!({ "Job": job }) });
         }
         let submission: Option<Submission> =
             found.get(&["submission"]).maybe("version", job.version).optional().await?;
@@ -73,7 +74,7 @@ fn no_version(found: &FoundJob, number: u64) -> String {
 #[derive(Args)]
 pub struct History {
     /// Show what each version changed
-    #[arg(short = 'p')]
+    #[arg(short = 'p', conflicts_with_all = ["json", "go_template"])]
     diffs: bool,
     /// Compare each version with the one that has this tag
     #[arg(long, value_name = "TAG", requires = "diffs", conflicts_with = "diff_version")]
@@ -82,14 +83,13 @@ pub struct History {
     #[arg(long, value_name = "N", requires = "diffs")]
     diff_version: Option<u64>,
     /// Show each version whole
-    #[arg(long, conflicts_with = "diffs")]
+    #[arg(long, conflicts_with_all = ["diffs", "json", "go_template"])]
     full: bool,
     /// Only this version
     #[arg(long, value_name = "N")]
     version: Option<u64>,
-    /// Print JSON
-    #[arg(long, conflicts_with_all = ["diffs", "full"])]
-    json: bool,
+    #[command(flatten)]
+    format: Format,
     /// The job's ID, or a prefix
     job: String,
 }
@@ -105,9 +105,13 @@ impl History {
             versions.retain(|(job, _)| job.version == Some(number));
             anyhow::ensure!(!versions.is_empty(), no_version(&found, number));
         }
-        if self.json {
+        if self.format.is_data() {
             let jobs: Vec<_> = versions.iter().map(|(job, _)| job).collect();
-            return if self.version.is_some() { show_json(&jobs.first()) } else { show_json(&jobs) };
+            return if self.version.is_some() {
+                self.format.show_data(&jobs.first())
+            } else {
+                self.format.show_data(&jobs)
+            };
         }
         let mut parts = Vec::new();
         for (job, diff) in &versions {
@@ -164,7 +168,7 @@ pub enum Tag {
     /// Name a version, which also keeps it from being forgotten
     Apply {
         /// The tag
-        #[arg(long)]
+        #[arg(long, value_name = "TAG")]
         name: String,
         /// What to remember about the version
         #[arg(long, value_name = "TEXT")]
@@ -178,7 +182,7 @@ pub enum Tag {
     /// Take a tag off
     Unset {
         /// The tag
-        #[arg(long)]
+        #[arg(long, value_name = "TAG")]
         name: String,
         /// The job's ID, or a prefix
         job: String,

@@ -2,12 +2,11 @@
 
 use std::process::ExitCode;
 
-use anyhow::Result;
 use wire::view::{NodeMeta, NodeMetaRequest};
 
 use crate::cli::flags::name_and_value;
 use crate::cli::layout::{key_values, sections};
-use crate::cli::{Cli, Exit, show, show_json};
+use crate::cli::{Cli, Exit, Format};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -16,9 +15,8 @@ pub enum Command {
         /// The node's name, or a prefix of its ID, if not the agent's own
         #[arg(long, value_name = "NODE")]
         node_id: Option<String>,
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
+        #[command(flatten)]
+        format: Format,
     },
     /// Set and remove keys
     Apply {
@@ -37,13 +35,12 @@ pub enum Command {
 impl Command {
     pub async fn run(self, cli: &Cli) -> Exit {
         match self {
-            Self::Read { node_id, json } => {
-                let request = cli.api.get(&["client", "metadata"]).maybe("node_id", whole_id(cli, node_id).await?);
-                let meta = request.fetch().await?;
-                if json { show_json(&meta) } else { show(describe(&meta)) }
+            Self::Read { node_id, format } => {
+                let request = cli.api.get(&["client", "metadata"]).maybe("node_id", cli.node_id(node_id).await?);
+                format.show(&request.fetch::<NodeMeta>().await?, describe)
             }
             Self::Apply { node_id, unset, set } => {
-                let node_id = whole_id(cli, node_id).await?;
+                let node_id = cli.node_id(node_id).await?;
                 let removed = unset.into_iter().filter(|key| !key.is_empty()).map(|key| (key, None));
                 let meta = removed.chain(set.into_iter().map(|(key, value)| (key, Some(value)))).collect();
                 let request = NodeMetaRequest { node_id: node_id.clone().unwrap_or_default(), meta };
@@ -52,11 +49,6 @@ impl Command {
             }
         }
     }
-}
-
-async fn whole_id(cli: &Cli, node: Option<String>) -> Result<Option<String>> {
-    let Some(node) = node else { return Ok(None) };
-    Ok(Some(cli.find_node(&node).await?.id))
 }
 
 fn describe(meta: &NodeMeta) -> String {

@@ -7,7 +7,24 @@ use wire::view::{NodePool, NodeStub};
 
 use crate::cli::layout::{self, join, key_values, sections, titled};
 use crate::cli::list::List;
-use crate::cli::{Cli, Exit, job, show, show_json, spec};
+use crate::cli::{Cli, Exit, Format, job, show, spec};
+
+const HCL_EXAMPLE: &str = r#"# A node joins this pool with client { node_pool = "example" }, and a job asks for it with node_pool = "example".
+node_pool "example" {
+  description = "What these nodes are for"
+
+  meta {
+    owner = "ops"
+  }
+}
+"#;
+
+const JSON_EXAMPLE: &str = r#"{
+  "Name": "example",
+  "Description": "What these nodes are for",
+  "Meta": { "owner": "ops" }
+}
+"#;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -15,12 +32,13 @@ pub enum Command {
     List(List),
     /// Show a node pool
     Info {
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
+        #[command(flatten)]
+        format: Format,
         /// The pool's name, or a prefix
         pool: String,
     },
+    /// Write a specification to start from, by default to pool.nomad.hcl
+    Init(spec::Init),
     /// Make or change a node pool
     Apply {
         /// The file is JSON, which Berth also sees by itself
@@ -53,8 +71,8 @@ impl Command {
         let Cli { api, style } = cli;
         match self {
             Self::List(list) => list.show(api.get(&["node", "pools"]), table).await,
-            Self::Info { json: true, pool } => show_json(&find(cli, &pool).await?),
-            Self::Info { pool, .. } => show(describe(&find(cli, &pool).await?)),
+            Self::Info { format, pool } => format.show(&find(cli, &pool).await?, describe),
+            Self::Init(init) => init.write("node pool", "pool.nomad", HCL_EXAMPLE, JSON_EXAMPLE),
             Self::Apply { path, json: _ } => {
                 let pool: NodePool = spec::read(&job::read(&path)?, "node_pool")?;
                 api.put(&["node", "pools"]).body(&pool).send().await?;

@@ -3,16 +3,15 @@
 use wire::view::{AddressPorts, HeldPorts, NodePorts, PortListener};
 
 use crate::cli::layout::{Row, clean, counted, hanging, join, sections, table};
-use crate::cli::{Cli, Exit, Style, show, show_json};
+use crate::cli::{Cli, Exit, Format, Style};
 
 /// A busy node's free ports lie in thousands of runs.
 const MAX_RUNS: usize = 12;
 
 #[derive(clap::Args)]
 pub struct Ports {
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    format: Format,
     #[command(flatten)]
     node: super::Which,
 }
@@ -20,8 +19,8 @@ pub struct Ports {
 impl Ports {
     pub async fn run(self, cli: &Cli) -> Exit {
         let node = self.node.find(cli).await?;
-        let ports = cli.api.get(&["node", &node.id, "ports"]).fetch().await?;
-        if self.json { show_json(&ports) } else { show(describe(&ports, &cli.style)) }
+        let ports: NodePorts = cli.api.get(&["node", &node.id, "ports"]).fetch().await?;
+        self.format.show(&ports, |ports| describe(ports, &cli.style))
     }
 }
 

@@ -8,7 +8,9 @@ use crate::cli::alloc::{self, memory_used};
 use crate::cli::layout::{self, join, key_values, sections, titled};
 use crate::cli::list::List;
 use crate::cli::style::{bytes, megabytes};
-use crate::cli::{Api, Cli, Exit, Style, show, show_json};
+use crate::cli::ui::{Page, Visit};
+use crate::cli::{Api, Cli, Exit, Style, show};
+use crate::console;
 
 const STATS_AT_ONCE: usize = 8;
 
@@ -30,37 +32,42 @@ pub struct Status {
     #[arg(long)]
     os: bool,
     /// Print only the nodes' IDs
-    #[arg(long, conflicts_with = "json")]
+    #[arg(long, conflicts_with_all = ["json", "go_template"])]
     quiet: bool,
     #[command(flatten)]
     list: List,
+    #[command(flatten)]
+    visit: Visit,
     /// The node's name, or a prefix of its ID; without one, all are listed
     node: Option<String>,
 }
 
 impl Status {
-    pub fn of(node: String) -> Self {
-        Self { node: Some(node), ..Self::default() }
+    pub fn of(node: String, visit: Visit) -> Self {
+        Self { node: Some(node), visit, ..Self::default() }
     }
 
     pub async fn run(self, cli: &Cli) -> Exit {
         if self.node.is_none() && !self.own {
+            self.visit.open(cli, Page::Nodes);
             return self.list(cli).await;
         }
         self.list.refuse_for_one()?;
         let (Cli { api, style }, id) = (cli, cli.find_node_or_own(self.node.as_deref()).await?.id);
+        self.visit.open(cli, Page::Node(&id));
         if self.quiet {
             return show(layout::clean(&id));
         }
         let node: Node = api.get(&["node", &id]).fetch().await?;
-        if self.list.json {
-            return show_json(&node);
+        if self.list.format.is_data() {
+            return self.list.format.show_data(&node);
         }
         let allocs: Vec<Allocation> = api.get(&["node", &id, "allocations"]).fetch().await?;
         let mut host = None;
         if !self.short && node.status == "ready" {
             let asked = api.get(&["client", "stats"]).with("node_id", &id).fetch().await;
-            host = asked.inspect_err(|error| errln!("warning: the node tells nothing of its usage: {error}")).ok();
+            host =
+                asked.inspect_err(|error| console::warn(format!("the node tells nothing of its usage: {error}"))).ok();
         }
         let mut parts = vec![facts(&node, host.as_ref(), style)];
         if !self.short {

@@ -9,7 +9,7 @@ use wire::view::{AutopilotConfig, AutopilotHealth};
 
 use super::switch;
 use crate::cli::layout;
-use crate::cli::{Cli, Exit, show, show_json};
+use crate::cli::{Cli, Exit, Format, show};
 
 const CONFIG: &[&str] = &["operator", "autopilot", "configuration"];
 
@@ -21,9 +21,8 @@ pub enum Command {
     SetConfig(Changes),
     /// Show how well each server keeps up
     Health {
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
+        #[command(flatten)]
+        format: Format,
     },
 }
 
@@ -52,7 +51,7 @@ impl Command {
         match self {
             Self::GetConfig => show(describe(&cli.api.get(CONFIG).fetch().await?)),
             Self::SetConfig(changes) => changes.run(cli).await,
-            Self::Health { json } => health(cli, json).await,
+            Self::Health { format } => health(cli, &format).await,
         }
     }
 }
@@ -86,11 +85,11 @@ fn describe(config: &AutopilotConfig) -> String {
     lines.join("\n")
 }
 
-async fn health(cli: &Cli, json: bool) -> Exit {
+async fn health(cli: &Cli, format: &Format) -> Exit {
     let request = cli.api.get(&["operator", "autopilot", "health"]);
     let health: AutopilotHealth = request.accepting(reqwest::StatusCode::TOO_MANY_REQUESTS).fetch().await?;
-    if json {
-        return show_json(&health);
+    if format.is_data() {
+        return format.show_data(&health);
     }
     let AutopilotHealth { healthy, failure_tolerance, leader, servers, .. } = health;
     let rows = servers.iter().map(|it| {

@@ -13,8 +13,7 @@ use serde_json::json;
 use server::Inspection;
 use sha2::{Digest, Sha256};
 
-use crate::cli::flags::refuse;
-use crate::cli::{Cli, Exit, layout, show, show_json, style};
+use crate::cli::{Cli, Exit, Format, layout, show, style};
 
 const ROUTE: &[&str] = &["operator", "snapshot"];
 
@@ -25,18 +24,19 @@ pub enum Command {
         /// Let a server answer that is not the leader, as when there is none
         #[arg(long)]
         stale: bool,
-        #[arg(long, hide = true)]
-        redact: bool,
         /// The file to write [default: nomad-state-SECONDS.snap]
         file: Option<PathBuf>,
     },
     /// Replace the cluster's whole state with a saved one
-    Restore { file: PathBuf },
+    Restore {
+        /// A file that `snapshot save` wrote
+        file: PathBuf,
+    },
     /// Verify a saved state, and show what it holds
     Inspect {
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
+        #[command(flatten)]
+        format: Format,
+        /// A file that `snapshot save` wrote
         file: PathBuf,
     },
 }
@@ -44,8 +44,7 @@ pub enum Command {
 impl Command {
     pub async fn run(self, cli: &Cli) -> Exit {
         match self {
-            Self::Save { stale, redact, file } => {
-                refuse(redact, "-redact", "a snapshot without its keys could not be restored")?;
+            Self::Save { stale, file } => {
                 let dated = || format!("nomad-state-{}.snap", server::Server::now().seconds()).into();
                 let path: PathBuf = file.unwrap_or_else(dated);
                 save(cli, &path, stale).await.with_context(|| format!("cannot save {}", path.display()))?;
@@ -55,7 +54,7 @@ impl Command {
                 restore(cli, &file).await.with_context(|| format!("cannot restore {}", file.display()))?;
                 show("Snapshot Restored")
             }
-            Self::Inspect { json, file } => inspect(cli, &file, json).with_context(|| file.display().to_string()),
+            Self::Inspect { format, file } => inspect(cli, &file, &format).with_context(|| file.display().to_string()),
         }
     }
 }
@@ -83,17 +82,17 @@ async fn restore(cli: &Cli, path: &Path) -> Result<()> {
     cli.api.put(ROUTE).upload(file).stream().await.map(drop)
 }
 
-fn inspect(cli: &Cli, path: &Path, json: bool) -> Exit {
+fn inspect(cli: &Cli, path: &Path, format: &Format) -> Exit {
     let file = File::open(path)?;
     let size = file.metadata()?.len();
     let Inspection { created, index, term, version, census } = server::inspect_snapshot(file)?;
     let id = format!("{term}-{index}-{}", created.map_or(0, |at| at.0 / 1_000_000));
     let mut kinds = Vec::from_iter(census);
     kinds.sort_by_key(|(_, tally)| Reverse(tally.bytes));
-    if json {
+    if format.is_data() {
         let stats = kinds.iter().map(|(name, tally)| json!({"Name": name, "Count": tally.count, "Sum": tally.bytes}));
         let meta = json!({"ID": id, "Size": size, "Index": index, "Term": term, "Version": version});
-        return show_json(&json!({"Meta": meta, "Stats": Vec::from_iter(stats)}));
+        return format.show_data(&json!({"Meta": meta, "Stats": Vec::from_iter(stats)}));
     }
     let facts = pairs![
         "Created" => created.map(|at| cli.style.time(at)).unwrap_or_default(),

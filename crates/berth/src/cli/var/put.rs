@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use model::{Index, MAX_VARIABLE_BYTES};
 use wire::view::Variable;
 
-use super::{Format, Output, explain_conflict, print, route, spec};
+use super::{Out, Output, explain_conflict, route, spec};
 use crate::cli::{Cli, Exit, job};
 
 #[derive(clap::Args)]
@@ -24,24 +24,24 @@ pub struct Put {
     input: Option<String>,
     #[command(flatten)]
     output: Output,
-    /// [PATH] [@SPECIFICATION or -] [KEY=VALUE, KEY=@FILE or KEY=-]...
-    #[arg(required = true, value_name = "ARGUMENTS")]
+    /// The path; then any specification, as @FILE or -; then items, as KEY=VALUE, KEY=@FILE or KEY=-
+    #[arg(required = true, value_name = "ARGUMENT")]
     words: Vec<String>,
 }
 
 impl Put {
     pub async fn run(self, cli: &Cli) -> Exit {
-        let format = self.output.format(Format::None)?;
+        let out = self.output.choose(cli, Out::None)?;
         let variable = assemble(&self.words)?;
         let is_own = cli.api.namespace.is_none() && !variable.namespace.is_empty();
         let api = if is_own { cli.api.within(&variable.namespace) } else { cli.api.clone() };
         let index = (!self.force).then(|| self.check_index.unwrap_or(variable.modify_index));
         let written = api.put(&route(&variable.path)).maybe("cas", index).body(&variable).fetch().await;
         let written: Variable = written.map_err(|error| explain_conflict(error, &variable.path, index))?;
-        if self.output.out.is_none() && format == Format::None {
+        if self.output.out.is_none() && out == Out::None {
             errln!("Wrote variable {:?} with modify index {}", written.path, written.modify_index);
         }
-        print(cli, &written, format)
+        self.output.print(cli, &written, out)
     }
 }
 

@@ -11,6 +11,8 @@ use wire::view::{AllocStub, Deployment, DeploymentState, Evaluation};
 use super::api::{Answer, is_denial};
 use super::layout::{clean, clean_lines};
 use super::{Cli, Exit, Style, deployment, show, why};
+use crate::argv::program;
+use crate::paint;
 
 /// Nomad's exit code for a job that was accepted but not all placed.
 const UNPLACED: u8 = 2;
@@ -47,12 +49,12 @@ impl Follow {
 
 pub fn warn(warnings: &str) {
     if !warnings.is_empty() {
-        errln!("Job Warnings:\n{}\n", clean_lines(warnings.trim_end()));
+        errln!("{}\n{}\n", paint::err(paint::WAITING.bold(), "Job Warnings:"), clean_lines(warnings.trim_end()));
     }
 }
 
 pub fn heading(style: &Style, text: impl Display) {
-    outln!("==> {}: {}", style.clock(), clean(&text.to_string()));
+    outln!("{}", paint::out(paint::BOLD, format_args!("==> {}: {}", style.clock(), clean(&text.to_string()))));
 }
 
 pub fn step(style: &Style, text: impl Display) {
@@ -180,7 +182,10 @@ impl Monitor<'_> {
         let deadline = troubled.filter_map(|group| group.require_progress_by).min();
         if let Some(deadline) = deadline.filter(|_| deployment::is_active(deployment)) {
             let (deadline, id) = (style.time(deadline.0), style.id(&deployment.id));
-            step(style, format!("Without progress it fails at {deadline}; to end it now: berth deployment fail {id}"));
+            step(
+                style,
+                format!("Without progress it fails at {deadline}; to end it now: {} deployment fail {id}", program()),
+            );
         }
         Ok(())
     }
@@ -213,7 +218,11 @@ fn changes(before: &Deployment, now: &Deployment, style: &Style) -> Vec<String> 
         news.insert(if deployment::is_active(now) { 0 } else { news.len() }, now.status_description.clone());
     }
     if awaits_operator(now) && !awaits_operator(before) {
-        news.push(format!("The canaries are healthy; go on with: berth deployment promote {}", style.id(&now.id)));
+        news.push(format!(
+            "The canaries are healthy; go on with: {} deployment promote {}",
+            program(),
+            style.id(&now.id)
+        ));
     }
     news
 }

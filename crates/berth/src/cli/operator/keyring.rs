@@ -1,31 +1,34 @@
-//! `operator root keyring`: the keys that encrypt variables and sign identities.
+//! `operator root keyring` for the keys that encrypt variables and sign identities, and `operator gossip keyring`.
 
 use std::time::{Duration, SystemTime};
 
-use anyhow::bail;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use clap::{ArgGroup, Args, Subcommand};
 use model::Timestamp;
 use wire::view::{RootKeyMeta, Rotated};
 
-use super::{Cli, Exit, layout, show};
+use crate::cli::{Cli, Exit, Style, layout, show};
 
 const KEYS: &[&str] = &["operator", "keyring", "keys"];
 
 #[derive(Subcommand)]
-pub enum Root {
-    /// Manage the keys that encrypt variables and sign identities
+pub enum Family<T: Subcommand> {
+    /// Work with the keys
     #[command(subcommand)]
-    Keyring(Command),
+    Keyring(T),
 }
 
 #[derive(Subcommand)]
-pub enum Command {
+pub enum Gossip {
+    /// Print a new key for the servers' `encrypt` setting
+    Generate,
+}
+
+#[derive(Subcommand)]
+pub enum Root {
     /// List the keys, without their secrets
-    List {
-        /// Show whole IDs
-        #[arg(long)]
-        verbose: bool,
-    },
+    List,
     /// Make a new key
     Rotate(Rotate),
     /// Remove a key that is not active
@@ -33,7 +36,7 @@ pub enum Command {
         /// Also if variables or identities need it, which makes them useless
         #[arg(long)]
         force: bool,
-        /// The key's ID, or the start of it
+        /// A prefix of the key's ID
         key: String,
     },
 }
@@ -50,26 +53,25 @@ pub struct Rotate {
     /// Encrypt every variable with the new key, in the background
     #[arg(long, conflicts_with = "prepublish")]
     full: bool,
-    /// Show whole IDs
-    #[arg(long)]
-    verbose: bool,
 }
 
-impl Command {
+impl Root {
     pub async fn run(self, cli: &Cli) -> Exit {
         match self {
-            Self::List { verbose } => {
+            Self::List => {
                 let keys: Vec<RootKeyMeta> = cli.api.get(KEYS).fetch().await?;
-                show(table(&keys, verbose))
+                show(table(&keys, &cli.style))
             }
-            Self::Rotate(Rotate { now, prepublish, full, verbose }) => {
+            Self::Rotate(Rotate { now, prepublish, full }) => {
                 let time = prepublish.filter(|_| !now).map(|wait| (Timestamp::from(SystemTime::now()) + wait).0);
                 let request = cli.api.put(&["operator", "keyring", "rotate"]).maybe("publish_time", time);
                 let Rotated { key, .. } = request.maybe("full", full.then_some(true)).fetch().await?;
-                show(table(&[key], verbose))
+                show(table(&[key], &cli.style))
             }
             Self::Remove { force, key } => {
-                let id = whole_id(cli, key).await?;
+                let table = |keys: &[RootKeyMeta]| table(keys, &cli.style);
+                let id =
+                    cli.whole_id("root key", KEYS, &key.to_lowercase(), |it: &RootKeyMeta| &it.key_id, table).await?;
                 let request = cli.api.delete(&["operator", "keyring", "key", &id]);
                 let _: serde_json::Value = request.maybe("force", force.then_some(true)).fetch().await?;
                 show(format_args!("Removed encryption key {id}"))
@@ -78,27 +80,19 @@ impl Command {
     }
 }
 
-async fn whole_id(cli: &Cli, start: String) -> anyhow::Result<String> {
-    if start.parse::<model::KeyId>().is_ok() {
-        return Ok(start);
-    }
-    let mut keys: Vec<RootKeyMeta> = cli.api.get(KEYS).fetch().await?;
-    keys.retain(|key| !start.is_empty() && key.key_id.starts_with(&start.to_lowercase()));
-    match &keys[..] {
-        [only] => Ok(only.key_id.clone()),
-        [] => bail!("no root key's ID starts with {start:?}"),
-        several => bail!("several root keys match {start:?}\n\n{}", table(several, true)),
+impl Gossip {
+    pub fn run(self) -> Exit {
+        let Self::Generate = self;
+        show(STANDARD.encode(rand::random::<[u8; 32]>()))
     }
 }
 
-fn table(keys: &[RootKeyMeta], verbose: bool) -> String {
+fn table(keys: &[RootKeyMeta], style: &Style) -> String {
     let time = |at: Timestamp| match at.seconds() {
         0 => "<none>".to_owned(),
         seconds => Timestamp(seconds.saturating_mul(1_000_000_000)).to_string(),
     };
-    let rows = keys.iter().map(|key| {
-        let id = key.key_id.get(..8).filter(|_| !verbose).unwrap_or(&key.key_id);
-        row![id, key.state, time(key.create_time), time(key.publish_time)]
-    });
+    let rows =
+        keys.iter().map(|key| row![style.id(&key.key_id), key.state, time(key.create_time), time(key.publish_time)]);
     layout::table("Key|State|Create Time|Publish Time", rows)
 }

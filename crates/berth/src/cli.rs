@@ -37,9 +37,9 @@ use clap::{Args, Subcommand};
 
 use self::api::Api;
 use self::flags::General;
-pub use self::layout::{clean, counted, hanging};
 pub use self::flags::name_and_value;
 use self::format::Format;
+pub use self::layout::{clean, counted, hanging};
 use self::style::Style;
 pub use self::style::bytes;
 

@@ -10,6 +10,7 @@ mod acl;
 mod alloc;
 mod autopilot;
 mod bundle;
+pub mod bytes;
 pub mod calls;
 mod catalog;
 mod cluster;

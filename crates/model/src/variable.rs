@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
 use crate::{KeyId, Labels, Stamp};
 
@@ -47,7 +47,7 @@ pub struct SealedVariable {
 pub struct Sealed {
     /// The root key that opens it.
     pub key: KeyId,
-    #[serde(serialize_with = "as_bytes")]
+    #[serde(with = "crate::bytes")]
     pub data: Vec<u8>,
 }
 
@@ -102,9 +102,4 @@ impl fmt::Debug for Items {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Items({} hidden)", self.0.len())
     }
-}
-
-/// A list of numbers would be half as long again.
-fn as_bytes<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_bytes(bytes)
 }

@@ -5,7 +5,6 @@
 
 mod acl;
 mod apply;
-pub mod bytes;
 mod change;
 mod command;
 mod indexes;

@@ -28,7 +28,7 @@ pub enum Restore {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Part {
     pub attempt: u64,
-    #[serde(with = "crate::bytes")]
+    #[serde(with = "model::bytes")]
     pub bytes: Vec<u8>,
 }
 

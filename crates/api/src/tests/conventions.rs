@@ -154,7 +154,8 @@ async fn no_route_fails_on_odd_input() {
         "DrainSpec": {"Deadline": i64::MAX}, "Prefix": "é".repeat(40), "Text": "İİ", "Job": {},
     });
     let bodies = [String::new(), "[".into(), "null".into(), "[1]".into(), extremes.to_string()];
-    for route in crate::routes::table().iter().filter(|route| route.pattern != "event/stream") {
+    let endless = ["event/stream", "agent/monitor"];
+    for route in crate::routes::table().iter().filter(|route| !endless.contains(&route.pattern)) {
         let inputs = queries.iter().cycle().zip(&bodies);
         for (name, (query, body)) in names.iter().flat_map(|name| inputs.clone().map(move |input| (name, input))) {
             let line = format!("{} {}?{query}", route.method, route.pattern.replace('*', name));

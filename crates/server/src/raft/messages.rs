@@ -66,4 +66,4 @@ impl Call for HandOver {
 /// Bytes that travel as such, and not as a list of numbers.
 #[derive(Serialize, Deserialize)]
 #[serde(transparent)]
-pub(super) struct Blob(#[serde(with = "state::bytes")] pub(super) Vec<u8>);
+pub(super) struct Blob(#[serde(with = "model::bytes")] pub(super) Vec<u8>);

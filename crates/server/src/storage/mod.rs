@@ -26,8 +26,8 @@ use state::State;
 use tokio_util::sync::CancellationToken;
 
 use self::folder::Folder;
-use self::journal::Journal;
 pub use self::folder::is_nomads_folder;
+use self::journal::Journal;
 pub(crate) use self::log::Log;
 pub(crate) use self::snapshots::{Image, Snapshots};
 use crate::raft::{ServerId, SnapshotMeta};

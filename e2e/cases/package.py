@@ -70,7 +70,7 @@ def tasks_outlive_a_restart_an_upgrade_and_a_purge(lab: Lab) -> None:
 
         mentions(machine.run("dpkg --no-triggers --purge berth"), "/var/lib/berth is kept")
         assert machine.run(MAIN_PID) == "0"
-        machine.run("test -s /var/lib/berth/server/log.redb && test ! -e /etc/berth.d")
+        machine.run("test -s /var/lib/berth/server/node-id && test ! -e /etc/berth.d")
         task_goes_on()
         is_taken_over_after(f"{install} && systemctl start berth")
         machine.run("berth job stop example")

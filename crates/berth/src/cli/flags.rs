@@ -46,7 +46,9 @@ impl General {
 
 /// A flag wins over `BERTH_NAME`, and that over `NOMAD_NAME`. An empty one counts as unset.
 fn setting(flag: Option<String>, name: &str, env: impl Fn(&str) -> Option<String>) -> Option<String> {
-    [flag, env(&format!("BERTH_{name}")), env(&format!("NOMAD_{name}"))].into_iter().flatten().find(|it| !it.is_empty())
+    // A shell that reads a file saved with CRLF leaves the CR in each value.
+    let variable = |prefix: &str| env(&format!("{prefix}_{name}")).map(|it| it.trim_end_matches('\r').to_owned());
+    [flag, variable("BERTH"), variable("NOMAD")].into_iter().flatten().find(|it| !it.is_empty())
 }
 
 pub fn refuse(given: bool, flag: &str, why: &str) -> Result<()> {
@@ -89,6 +91,7 @@ mod tests {
             (Some("f"), "b", "n", Some("f")),
             (None, "b", "n", Some("b")),
             (Some(""), "", "n", Some("n")),
+            (None, "\r", "n\r", Some("n")),
             (None, "", "", None),
         ] {
             let env = |name: &str| Some(if name == "BERTH_ADDR" { berth } else { nomad }.to_owned());

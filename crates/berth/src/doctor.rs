@@ -23,7 +23,7 @@ use nix::unistd::Uid;
 
 use self::finding::{Finding, Status};
 use self::unit::Unit;
-use crate::agent;
+use crate::{agent, console};
 
 /// The exit code for a host that needs mending. 1 is for a command line that is wrong.
 const UNWELL: u8 = 2;
@@ -66,7 +66,9 @@ pub async fn run(Args { json, strict, agent }: Args) -> anyhow::Result<ExitCode>
         findings.extend(unit.as_ref().err().map(|error| unit::CHECK.unreadable("the agent's unit", error)));
         findings.extend(examine(config, unit.ok().flatten().as_ref(), viewer).await);
     }
-    outln!("{}", if json { report::json(&findings)? } else { report::text(&findings, report::width()) });
+    // In a pipe nothing wraps, so that a search finds a whole sentence.
+    let width = console::width().unwrap_or(usize::MAX);
+    outln!("{}", if json { report::json(&findings)? } else { report::text(&findings, width) });
     let is_bad = |finding: &Finding| finding.status == Status::Fail || strict && finding.status == Status::Warn;
     Ok(if findings.iter().any(is_bad) { UNWELL.into() } else { ExitCode::SUCCESS })
 }

@@ -1,16 +1,8 @@
 //! The findings, for a person or for a program.
 
-use std::io::{self, IsTerminal};
-
 use super::finding::{Finding, Status};
 use crate::cli::{clean, counted, hanging};
-
-const TERMINAL_WIDTH: usize = 100;
-
-/// In a pipe nothing wraps, so that a search finds a whole sentence.
-pub fn width() -> usize {
-    if io::stdout().is_terminal() { TERMINAL_WIDTH } else { usize::MAX }
-}
+use crate::paint;
 
 pub fn json(findings: &[Finding]) -> serde_json::Result<String> {
     serde_json::to_string_pretty(&serde_json::json!({ "Findings": findings }))
@@ -20,23 +12,27 @@ pub fn text(findings: &[Finding], width: usize) -> String {
     let names = findings.iter().map(|finding| finding.check.len()).max().unwrap_or(0);
     let mut lines = Vec::new();
     for Finding { check, status, message, fix, commands } in findings {
-        let label = format!("{:7}  {check:names$}  ", word(*status));
+        let (word, style) = heading(*status);
+        let label = format!("{word:7}  {check:names$}  ");
         let indent = " ".repeat(label.len());
-        lines.push(hanging(&label, message, width));
+        // Painted after wrapping, since escapes take no room.
+        lines.push(hanging(&label, message, width).replacen(word, &paint::out(style, word), 1));
         lines.extend(fix.iter().map(|fix| hanging(&format!("{indent}fix: "), fix, width)));
         // Never wrapped, so that they can be pasted.
-        lines.extend(commands.iter().map(|command| format!("{indent}     {}", clean(command))));
+        lines.extend(
+            commands.iter().map(|command| format!("{indent}     {}", paint::out(paint::TYPED, clean(command)))),
+        );
     }
     format!("{}\n\n{}", lines.join("\n"), summary(findings))
 }
 
-fn word(status: Status) -> &'static str {
+fn heading(status: Status) -> (&'static str, anstyle::Style) {
     match status {
-        Status::Ok => "ok",
-        Status::Note => "note",
-        Status::Skipped => "skipped",
-        Status::Warn => "WARN",
-        Status::Fail => "FAIL",
+        Status::Ok => ("ok", paint::GOOD),
+        Status::Note => ("note", paint::PLAIN),
+        Status::Skipped => ("skipped", paint::PLAIN),
+        Status::Warn => ("WARN", paint::WAITING.bold()),
+        Status::Fail => ("FAIL", paint::BAD.bold()),
     }
 }
 

@@ -19,6 +19,13 @@ fn on_terminal(mut command: Command) -> String {
 }
 
 #[test]
+fn the_doctor_colors_a_status_on_a_terminal() {
+    let doctor = || berth(&["doctor", "-config", "/no/such/file"]);
+    assert_has(&on_terminal(doctor()), &["\x1b[31mFAIL\x1b[0m"]);
+    assert_has(&Process::start(doctor()).finish().1, &["FAIL     config"]);
+}
+
+#[test]
 fn color_is_for_terminals_and_users_text_has_none() {
     let agent = Agent::dev("");
     let status = |flags: &[&str], variable: &str| {

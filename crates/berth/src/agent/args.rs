@@ -39,7 +39,12 @@ impl clap::Args for KeyFlags {
             if flag.is_switch() {
                 arg.value_name("BOOL").num_args(0..=1).require_equals(true).default_missing_value("true")
             } else {
-                arg.value_name("VALUE")
+                // Completion goes by the placeholder.
+                arg.value_name(match flag.name.as_str() {
+                    "log-level" => "LEVEL",
+                    name if name.ends_with("-dir") => "FOLDER",
+                    _ => "VALUE",
+                })
             }
         }))
     }

@@ -67,6 +67,7 @@ fn values(arg: &Arg, start: &str, line: &Line) -> Vec<Candidate> {
     let choices = arg.get_possible_values();
     match join(arg.get_value_names().into_iter().flatten(), " ").as_str() {
         "BOOL" => vec![candidate("true", ""), candidate("false", "")],
+        "LEVEL" => ["trace", "debug", "info", "warn", "error"].map(|level| candidate(level, "")).into(),
         _ if !choices.is_empty() => choices.iter().map(|it| candidate(it.get_name(), "")).collect(),
         name if arg.get_value_hint() == ValueHint::AnyPath || ["FILE", "FOLDER"].contains(&name) => files(start),
         name => names::find(name, start, line).into_iter().map(|(word, about)| candidate(word, about)).collect(),

@@ -7,6 +7,7 @@ use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
 
 pub use self::request::{Answer, Request};
 use super::layout::clean_lines;
+use crate::argv::program;
 
 /// For the Task API.
 const SOCKET_SCHEME: &str = "unix://";
@@ -25,7 +26,11 @@ pub struct Api {
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("cannot reach the agent at {address}: {cause}; start one, or name another with -address or NOMAD_ADDR")]
+    #[error(
+        "cannot reach the agent at {address}: {cause}; start one, such as `{} agent -dev`, or name another with \
+         -address or NOMAD_ADDR",
+        program()
+    )]
     Unreachable { address: String, cause: String },
     #[error("no TLS connection with the agent at {address}: {cause}{}", super::trust::advice(cause))]
     Tls { address: String, cause: String },
@@ -95,9 +100,10 @@ impl Api {
     /// What to do about a 403 of the ACLs, which comes with its reason.
     pub fn advice(&self, response: &Response) -> Option<String> {
         let reason = clean_lines(&String::from_utf8_lossy(response.headers().get("x-berth-denied")?.as_bytes()));
+        let policies = format!("`{} acl policy self` lists the token's policies", program());
         let remedy = match self.token.is_some() {
             false => "give a token with -token, BERTH_TOKEN or NOMAD_TOKEN",
-            true if reason.starts_with("this needs") => "`berth acl policy self` lists the token's policies",
+            true if reason.starts_with("this needs") => policies.as_str(),
             true => "give a valid one with -token, BERTH_TOKEN or NOMAD_TOKEN",
         };
         Some(format!(": {reason}; {remedy}"))

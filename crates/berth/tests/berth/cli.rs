@@ -129,6 +129,7 @@ fn without_an_agent_files_are_still_judged_and_errors_name_the_address() {
         ("job run -output example.nomad.hcl", 0, "\"ID\": \"example\""),
         ("job run example.nomad.hcl", 1, "cannot reach the agent at http://127.0.0.1:1"),
         ("job plan example.nomad.hcl", 255, "cannot reach the agent"),
+        ("node status", 1, "start one, such as `berth agent -dev`"),
         ("plan -dif example.nomad.hcl", 255, "-dif"),
         ("node status -t {{.ID", 1, "line 1, column"),
         ("check", 2, "cannot reach the agent"),

@@ -28,8 +28,8 @@ job "example" {
       check {
         type     = "http"
         path     = "/"
-        interval = "5s"
-        timeout  = "2s"
+        interval = "2s"
+        timeout  = "1s"
       }
     }
 

@@ -9,7 +9,7 @@ fn exit_codes_are_nomads() {
     for (args, code, said) in [
         (&["version"][..], 0, "Berth v"),
         (&["-v"], 0, "Berth v"),
-        (&["agent", "-help"], 0, " -data-dir VALUE"),
+        (&["agent", "-help"], 0, " -data-dir FOLDER"),
         (&["agnet"], 1, "did you mean `berth agent`?"),
         (&["agent", "-confg=x"], 1, "did you mean -config?"),
         (&["agent", "-dev=false"], 1, "neither a server nor a client"),

@@ -29,7 +29,7 @@ fn commands_flags_files_and_ids_complete() {
         ("berth job restart -on-error ", "ask fail"),
         ("berth monitor -log-level d", "debug"),
         ("berth agent -log-level w", "warn"),
-        ("berth agent -data-dir crat", "crates/"),
+        ("berth agent -data-dir LICE", "LICENSE"),
         ("berth job status -namespace=de", "default"),
         ("berth stop -purge w", r"web\;1"),
         ("berth logs ", &alloc),

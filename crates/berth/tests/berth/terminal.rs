@@ -19,10 +19,10 @@ fn on_terminal(mut command: Command) -> String {
 }
 
 #[test]
-fn the_doctor_colors_a_status_on_a_terminal() {
-    let doctor = || berth(&["doctor", "-config", "/no/such/file"]);
-    assert_has(&on_terminal(doctor()), &["\x1b[31mFAIL\x1b[0m"]);
-    assert_has(&Process::start(doctor()).finish().1, &["FAIL     config"]);
+fn color_keeps_the_doctors_columns() {
+    let doctor = |flag| Process::start(berth(&["doctor", flag, "-config", "/no/such/file"])).finish().1;
+    assert_has(&doctor("-force-color"), &["\x1b[31mFAIL\x1b[0m     config"]);
+    assert_has(&doctor("-strict"), &["FAIL     config"]);
 }
 
 #[test]

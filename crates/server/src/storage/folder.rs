@@ -29,6 +29,8 @@ impl Folder {
         for file in [folder.segment(next_segment), folder.snapshot()] {
             Draft::discard(&file).map_err(|error| Fault::Io(error).at(&file))?;
         }
+        // A kill just after a rename leaves a name that can be seen, and that a power cut would still take back.
+        sync_folder(path).map_err(|error| Fault::Io(error).at(path))?;
         Ok(folder)
     }
 

@@ -55,7 +55,7 @@ impl Journal {
             files.read_next(&folder)?;
         }
         files.check(&folder, synced)?;
-        files.head.resume(files.extent).map_err(|fault| fault.at(&files.head.path))?;
+        files.head.cut_back(files.extent).map_err(|fault| fault.at(&files.head.path))?;
         if !is_stamped {
             folder.stamp()?;
         }
@@ -132,7 +132,10 @@ impl Files {
     /// Fails if something is lost at either end.
     fn check(&self, folder: &Folder, synced: Position) -> Result<(), StorageError> {
         let (oldest, end) = (self.full.front().unwrap_or(&self.head).number, self.position());
-        if oldest > 1 && self.contents.entries.keys().next().is_some_and(|i| *i > self.contents.purged.next_index()) {
+        // With no entry left, only the mark can tell where the log had got to.
+        let is_at_mark = (end.segment, end.offset) == (synced.segment, synced.offset);
+        let first = self.contents.entries.keys().next().copied().or(is_at_mark.then_some(synced.next_index));
+        if oldest > 1 && first.is_some_and(|first| first > self.contents.purged.next_index()) {
             return Err(Fault::Missing.at(&folder.segment(oldest - 1)));
         }
         if (end.segment, end.offset) < (synced.segment, synced.offset) {
@@ -154,7 +157,9 @@ impl Files {
             self.read_next(folder)?;
         }
         let Self { contents, head, extent, .. } = self;
-        *extent = head.append(*extent, record).map_err(|fault| fault.at(&head.path))?;
+        // After a failed sync the frame can be read although the disk lacks it, and a restart would build on it.
+        let appended = head.append(*extent, record).inspect_err(|_| drop(head.cut_back(*extent)));
+        *extent = appended.map_err(|fault| fault.at(&head.path))?;
         contents.take(record, head, extent.frames).map_err(|fault| fault.at(&head.path))
     }
 

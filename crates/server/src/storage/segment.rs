@@ -69,8 +69,8 @@ impl Segment {
         Ok(Extent { frames, padding: frames })
     }
 
-    /// Drops what a crash left behind the frames, and syncs those that it left unsynced.
-    pub(super) fn resume(&self, extent: Extent) -> Result<(), Fault> {
+    /// Drops what a crash or a failed write left behind the frames, and syncs those that are unsynced.
+    pub(super) fn cut_back(&self, extent: Extent) -> Result<(), Fault> {
         self.file.set_len(extent.frames)?;
         Ok(self.file.sync_all()?)
     }

@@ -124,6 +124,22 @@ fn harm_before_the_last_write_is_noticed_without_the_mark() {
 }
 
 #[test]
+fn a_lost_segment_is_noticed_when_no_entry_follows_it() {
+    let folder = tempdir().unwrap();
+    let journal = open(&folder).unwrap();
+    journal.commit(&[append(id(1, 0), SEGMENT_BYTES as usize)]).unwrap();
+    journal.commit(&[Edit::Vote(Vote::new(2, 7))]).unwrap();
+    let image = crash_image(folder.path());
+    fs::remove_file(image.path().join(FIRST)).unwrap();
+    assert!(open(&image).err().unwrap().to_string().contains("log.00000001: it is missing"));
+
+    journal.commit(&[Edit::PurgeThrough(id(1, 0))]).unwrap();
+    drop(journal);
+    assert!(!folder.path().join(FIRST).exists());
+    assert_eq!(open(&folder).unwrap().bounds().last_log_id, Some(id(1, 0)));
+}
+
+#[test]
 fn only_an_entry_that_the_log_has_counts_as_committed() {
     let folder = tempdir().unwrap();
     open(&folder).unwrap().commit(&[0, 1, 2].map(|index| append(id(1, index), 0))).unwrap();

@@ -19,6 +19,8 @@ const MAX_BYTES: usize = 16 << 10;
 const MAX_DEPTH: usize = 32;
 const MAX_PATTERNS: usize = 32;
 const MAX_PATTERN_BYTES: usize = 1 << 20;
+/// Shared out among a filter's patterns, since a blocking query holds them for minutes.
+const MAX_BYTES_OF_PATTERNS: usize = 2 << 20;
 /// For one object. Nested `any` and `all` multiply.
 const MAX_STEPS: u32 = 100_000;
 

@@ -12,7 +12,10 @@ type KindAt = fn(&[String]) -> Result<Kind, Error>;
 /// The expression, and the top-level keys that it reads.
 pub fn parse(source: &str, kind_at: KindAt) -> Result<(Expr, Vec<String>), Error> {
     let tokens = lex::tokens(source)?;
-    let mut parser = Parser { tokens: &tokens, kind_at, keys: Vec::new(), variables: Vec::new(), patterns: 0 };
+    let likely_patterns = tokens.iter().filter(|(_, token)| *token == Token::Word("matches")).count();
+    let pattern_bytes = MAX_PATTERN_BYTES.min(MAX_BYTES_OF_PATTERNS / likely_patterns.clamp(1, MAX_PATTERNS));
+    let (keys, variables) = (Vec::new(), Vec::new());
+    let mut parser = Parser { tokens: &tokens, kind_at, keys, variables, patterns: 0, pattern_bytes };
     let expr = parser.or(0)?;
     if *parser.peek(0) == Token::End { Ok((expr, parser.keys)) } else { parser.expected("`and`, `or` or the end") }
 }
@@ -23,6 +26,8 @@ struct Parser<'a> {
     keys: Vec<String>,
     variables: Vec<Variable<'a>>,
     patterns: usize,
+    /// The most that one of them may take once it is compiled.
+    pattern_bytes: usize,
 }
 
 struct Variable<'a> {
@@ -150,7 +155,7 @@ impl<'a> Parser<'a> {
         if self.patterns > MAX_PATTERNS {
             return Err(Error::TooManyPatterns);
         }
-        let regex = RegexBuilder::new(&self.value()?).size_limit(MAX_PATTERN_BYTES).build();
+        let regex = RegexBuilder::new(&self.value()?).size_limit(self.pattern_bytes).build();
         regex.map(Test::Matches).map_err(|error| Error::Pattern(error.to_string()))
     }
 

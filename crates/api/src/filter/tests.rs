@@ -78,3 +78,12 @@ fn refusals() {
         assert!(error.starts_with(wanted), "{source}: {error}");
     }
 }
+
+#[test]
+fn many_patterns_share_one_limit() {
+    let repeated = |test: &str, count| vec![test; count].join(" or ");
+    let (large, small) = ("ID matches `a{8000}`", r"ID matches `^w[a-z]+$`");
+    assert_eq!(outcome(&repeated(large, 2)), Ok(false));
+    assert!(outcome(&repeated(large, 32)).unwrap_err().starts_with("bad regular expression"));
+    assert_eq!(outcome(&repeated(small, 32)), Ok(true));
+}

@@ -1,6 +1,8 @@
 //! How large a job may be.
 
 pub const MAX_GROUPS: usize = 5_000;
+/// Of all groups together. `job_max_count` does not count them, and the planner holds each in memory.
+pub const MAX_CANARIES: u64 = 50_000;
 pub const MAX_TASKS_PER_GROUP: usize = 500;
 /// `port` blocks; each may have a `count`.
 pub const MAX_PORTS_PER_GROUP: usize = 2_048;

@@ -6,7 +6,7 @@ use model::{Dispatch, JobKey, JobKind, JobLink, JobSpec, JobUi, Parameterized, P
 
 use super::{group, placement, policy, text, unless_empty, wire};
 use crate::json::Base64;
-use crate::validate::limits::{Bounds, MAX_CRONS, MAX_GROUPS, MAX_NAME_BYTES};
+use crate::validate::limits::{Bounds, MAX_CANARIES, MAX_CRONS, MAX_GROUPS, MAX_NAME_BYTES};
 use crate::validate::{Place, first_repeats};
 
 pub fn job(job: wire::Job, bounds: Bounds, at: &Place) -> JobSpec {
@@ -118,7 +118,20 @@ fn groups(mut groups: Vec<wire::TaskGroup>, kind: JobKind, bounds: Bounds, at: &
         let message = format_args!("total count was greater than configured job_max_count: {total} > {most}");
         at.item("TaskGroups", largest).invalid_if(most > 0 && total > most, "Count", message);
     }
+    // A system job's canaries are a share of its nodes.
+    if !kind.is_system() {
+        check_canaries(&groups, at);
+    }
     groups
+}
+
+fn check_canaries(groups: &[model::TaskGroup], at: &Place) {
+    let canaries = |group: &model::TaskGroup| group.update.map_or(0, |update| u64::from(update.canary));
+    let total: u64 = groups.iter().map(canaries).sum();
+    if let Some((largest, _)) = groups.iter().enumerate().max_by_key(|(_, group)| canaries(group)) {
+        let message = format_args!("there are {total} canaries; the limit is {MAX_CANARIES}");
+        at.item("TaskGroups", largest).field("Update").invalid_if(total > MAX_CANARIES, "Canary", message);
+    }
 }
 
 /// A child may be submitted again, but no other job can claim a parent: a child's ID starts with its parent's.

@@ -124,6 +124,7 @@ fn limits_are_named() {
         ("J", json!({"TaskGroups": vec![json!({}); MAX_GROUPS + 1]}), "there are 5001 groups; the limit is 5000"),
         ("G", json!({"Tasks": vec![json!({}); MAX_TASKS_PER_GROUP + 1]}), "there are 501 tasks; the limit is 500"),
         ("G", json!({"Networks": [{"DynamicPorts": ports}]}), "there are 2049 port blocks"),
+        ("G", json!({"Update": {"Canary": u32::MAX}}), "there are 4294967295 canaries; the limit is 50000"),
         ("T", json!({"Name": "t".repeat(201)}), "Task name is 201 bytes long; the limit is 200"),
         ("J", json!({"Constraints": [pattern]}), "longer than the limit of 4096 bytes"),
     ] {

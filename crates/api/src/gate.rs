@@ -41,13 +41,17 @@ async fn answer(api: &Arc<Api>, request: Request) -> Reply {
     let mut upload = Upload::new(body);
     let (route, name) = route::find(&api.routes, &head.method, head.uri.path())?;
     origin::check(&api.config.agent, route, &head)?;
-    let body = if route.is_streamed { Bytes::new() } else { upload.read(route.max_body_bytes, &api.budget).await? };
     let mut query = Query::parse(head.uri.query().unwrap_or_default())?;
     // Or a server that lags would let a deleted token write.
     if route.is_write {
         query.remove("stale");
     }
-    let call = Call::new(api.clone(), unescape(name)?, query, body);
+    let name = unescape(name)?;
+    if !route.is_streamed && upload.may_be_large() {
+        access::screen(&Call::new(api.clone(), name.clone(), query.clone(), Bytes::new()), route, &head).await?;
+    }
+    let body = if route.is_streamed { Bytes::new() } else { upload.read(route.max_body_bytes, &api.budget).await? };
+    let call = Call::new(api.clone(), name, query, body);
     call.check_region(call.query.text("region"))?;
     if !route.is_streamed {
         return dispatch(route, call, head).await;

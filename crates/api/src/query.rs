@@ -7,6 +7,7 @@ use percent_encoding::percent_decode_str;
 
 use crate::error::{Error, Result};
 
+#[derive(Clone)]
 pub struct Query(Vec<(String, String)>);
 
 impl Query {

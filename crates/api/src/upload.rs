@@ -36,6 +36,11 @@ impl Upload {
         Self { unread: (!body.is_end_stream()).then_some(body), charge: None }
     }
 
+    /// Whether reading it could draw on the budget.
+    pub fn may_be_large(&self) -> bool {
+        self.unread.as_ref().is_some_and(|body| body.size_hint().upper().is_none_or(|most| most > FREE_BYTES as u64))
+    }
+
     pub fn into_stream(mut self) -> Body {
         self.unread.take().unwrap_or_default()
     }

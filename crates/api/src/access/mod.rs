@@ -67,6 +67,29 @@ pub async fn admit(call: &Call, route: &Route, head: &Parts, goes_to_node: bool)
     Ok(Some(pass))
 }
 
+/// Refuses a request before its body is read, if no body could get it admitted. Strangers then hold none of the memory
+/// that is set aside for large bodies. What passes must still go through [`admit`].
+pub async fn screen(call: &Call, route: &Route, head: &Parts) -> Result<()> {
+    // A client's memory of a token may be old, and it leaves these requests to a server.
+    let Some(server) = call.api.server.as_ref().filter(|_| call.api.config.agent.acl.enabled) else { return Ok(()) };
+    let rule = match route.rule {
+        Rule::Open | Rule::Handover => return Ok(()),
+        _ if is_vouched_for(route.place, head) => return Ok(()),
+        // It may need the body, so only the token is looked at.
+        Rule::Custom(_) => Rule::Filtered,
+        rule => rule,
+    };
+    let pass = Pass { call: call.clone(), rule, secret: secret_in(&head.headers) };
+    if pass.judge().await.is_ok() {
+        return Ok(());
+    }
+    // The token may be too new for this server.
+    match tokio::time::timeout(CATCH_UP_PATIENCE, server.catch_up()).await {
+        Ok(Ok(_)) => pass.judge().await,
+        _ => Ok(()),
+    }
+}
+
 /// The first server on the way to a node judges the request, oversees it, and calls [`withhold_secrets`].
 fn is_vouched_for(place: Place, head: &Parts) -> bool {
     matches!(place, Place::Node | Place::AllocNode | Place::AllocNodeInQuery)

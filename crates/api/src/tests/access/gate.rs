@@ -87,6 +87,32 @@ async fn a_refusal_has_nomads_text_and_says_what_is_lacking() {
 }
 
 #[tokio::test]
+async fn a_large_body_is_not_awaited_from_a_caller_who_will_be_refused() {
+    let agent = Agent::guarded().await;
+    let reader = agent.token(&in_default("read-job")).await;
+    for (secret, path) in [(NOBODY, "/v1/jobs"), (reader.as_str(), "/v1/jobs"), ("junk", "/v1/var/a")] {
+        let body = Body::from_stream(futures_util::stream::pending::<std::io::Result<Vec<u8>>>());
+        let request = Request::builder().method("PUT").uri(path).header("x-nomad-token", secret).body(body).unwrap();
+        let response = tokio::time::timeout(PATIENCE, agent.api.router().oneshot(request)).await.unwrap().unwrap();
+        assert_eq!(response.status(), 403, "{path}");
+    }
+
+    // The namespace that counts is in the body.
+    let rules = r#"namespace "other" {
+        policy = "write"
+        variables { path "*" { capabilities = ["write"] } }
+    }"#;
+    let (writer, padding) = (agent.token(rules).await, " ".repeat(100 << 10));
+    let variable = json!({"Namespace": "other", "Items": {"k": "v"}});
+    let submission = json!({"Job": with(job("web", 0), json!({"Namespace": "other"}))});
+    for (path, body) in [("/v1/var/a", variable), ("/v1/jobs", submission)] {
+        let request = Request::builder().method("PUT").uri(path).header("x-nomad-token", writer.as_str());
+        let request = request.body(Body::from(format!("{body}{padding}"))).unwrap();
+        finish(agent.api.router().oneshot(request).await.unwrap()).await.json();
+    }
+}
+
+#[tokio::test]
 async fn a_blocking_query_ends_with_its_token() {
     let agent = Agent::guarded().await;
     let (line, rules) = ("GET jobs?index=999999", in_default("list-jobs"));

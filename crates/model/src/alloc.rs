@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::*;
 
+/// What has its default is not written, which halves a snapshot.
+///
 /// `J` is the job, or a reference to it where many allocations are written together (see [`AllocBundle`]).
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Allocation<J = Arc<Job>> {
@@ -22,21 +24,33 @@ pub struct Allocation<J = Arc<Job>> {
     pub grant: Grant,
     pub score: Score,
     /// Why the servers want it ended; `None` while it should run.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub stop: Option<StopReason>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub requests: Requests,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub report: Report,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub deployment: Option<DeploymentId>,
     /// Until it is promoted.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub canary: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub health: Option<Health>,
     /// When its node fell silent; cleared once the node reports it again.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub disconnected: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub previous: Option<AllocId>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub next: Option<AllocId>,
     /// The failures that led to it, oldest first.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub reschedules: Vec<Reschedule>,
     /// The evaluation that waits to replace it.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub follow_up: Option<EvalId>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub preempted: Vec<AllocId>,
     pub created: Stamp,
     pub modified: Stamp,
@@ -91,6 +105,10 @@ impl Allocation {
     }
 }
 
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
 /// What a node sets aside for an allocation.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Grant {
@@ -98,10 +116,12 @@ pub struct Grant {
     /// In the order of [`TaskGroup::ports`].
     pub ports: Vec<PortGrant>,
     /// `None` in host mode.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub network: Option<NetworkGrant>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub cores: Vec<CoreGrant>,
     /// Whether `memory_max` applies.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub oversubscribed: bool,
 }
 

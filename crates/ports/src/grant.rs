@@ -36,8 +36,11 @@ pub struct PortGrant {
     pub count: u16,
     pub protocol: Protocol,
     /// The first port inside the allocation's namespace, if the request had a `to`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub to: Option<u16>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub all_addresses: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub ignore_collision: bool,
 }
 

@@ -57,6 +57,10 @@ impl Planner {
                     self.survey.outdate(alloc.node);
                     if !alloc.is_live() || alloc.report.trouble.is_some() {
                         self.queue.open(alloc.node);
+                        // A `distinct_property` may now let its job onto other nodes, though this one is closed.
+                        if state.node(&alloc.node).is_none_or(|node| !node.is_schedulable()) {
+                            self.queue.retry(alloc.job_key());
+                        }
                     }
                 }
                 Object::SchedulerConfig => state.nodes().for_each(|node| self.queue.open(node.info.id)),
@@ -70,7 +74,6 @@ impl Planner {
         let mut rng = Random::seed_from_u64(seed);
         self.sort(state, now);
         let mut fleet = Fleet::new(state, std::mem::take(&mut self.survey));
-        self.queue.wake(&fleet, &mut rng);
         let plans = if state.scheduler_config().paused { Vec::new() } else { self.plan(&mut fleet, now, &mut rng) };
         self.survey = fleet.into_survey();
         let plans = (!plans.is_empty()).then_some(Command::ApplyPlans(plans));
@@ -108,6 +111,7 @@ impl Planner {
 
     /// Gives no plans only once the queue is empty.
     fn plan(&mut self, fleet: &mut Fleet, now: Timestamp, rng: &mut Random) -> Vec<Plan> {
+        self.queue.wake(fleet, rng);
         let (mut plans, mut steps) = (Vec::new(), 0);
         while steps < MAX_STEPS_PER_TURN
             && plans.len() < MAX_JOBS_PER_TURN

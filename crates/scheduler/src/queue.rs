@@ -59,6 +59,13 @@ impl Queue {
         *self.enqueue(job, priority) = Cause::Evaluation;
     }
 
+    /// Readies the job if it is blocked.
+    pub fn retry(&mut self, job: &JobKey) {
+        if let Some(&Blocked { priority, .. }) = self.blocked.get(job) {
+            self.push(job, priority);
+        }
+    }
+
     fn enqueue(&mut self, job: &JobKey, priority: u32) -> &mut Cause {
         self.queued.entry(job.clone()).or_insert_with(|| {
             self.arrivals += 1;

@@ -5,9 +5,12 @@ use std::cmp::Ordering;
 
 use model::version::{Dialect, Requirement};
 use model::{Constraint, NodeInfo, Operator};
-use regex::Regex;
+use regex::bytes::{Regex, RegexBuilder};
 
 use super::class::UNIQUE;
+
+/// Compiling takes time in proportion, and on the planner's thread.
+const MAX_REGEX_BYTES: usize = 1 << 20;
 
 /// One side of a constraint.
 #[derive(Debug, Clone, PartialEq)]
@@ -78,6 +81,8 @@ pub struct Test {
 enum Pattern {
     Regex(Regex),
     Version(Requirement),
+    /// Matches nothing.
+    Unusable,
 }
 
 impl PartialEq for Test {
@@ -89,7 +94,10 @@ impl PartialEq for Test {
 impl Test {
     pub fn new(source: &Constraint, region: &str) -> Self {
         let [left, right] = [&source.attribute, &source.value].map(|side| Property::parse(side, region));
-        let pattern = if let Property::Literal(text) = &right { Pattern::parse(source.operator, text) } else { None };
+        let pattern = match &right {
+            Property::Literal(text) => Some(Pattern::parse(source.operator, text)),
+            _ => None,
+        };
         Self { source: source.clone(), left, right, pattern }
     }
 
@@ -118,7 +126,7 @@ impl Test {
             SetContainsAny => items(&right).any(has),
             operator @ (Regexp | Version | Semver) => match &self.pattern {
                 Some(pattern) => pattern.matches(&left),
-                None => Pattern::parse(operator, &right).is_some_and(|pattern| pattern.matches(&left)),
+                None => Pattern::parse(operator, &right).matches(&left),
             },
             _ => left == right,
         }
@@ -126,18 +134,22 @@ impl Test {
 }
 
 impl Pattern {
-    fn parse(operator: Operator, text: &str) -> Option<Self> {
-        match operator {
-            Operator::Regexp => Regex::new(text).ok().map(Self::Regex),
+    fn parse(operator: Operator, text: &str) -> Self {
+        let regex = |unicode| RegexBuilder::new(text).unicode(unicode).size_limit(MAX_REGEX_BYTES).build();
+        let pattern = match operator {
+            // Classes such as `\w` are huge in Unicode. In Go they are ASCII, so a pattern from Nomad fits that way.
+            Operator::Regexp => regex(true).or_else(|_| regex(false)).ok().map(Self::Regex),
             Operator::Version => Requirement::parse(text, Dialect::Loose).ok().map(Self::Version),
             Operator::Semver => Requirement::parse(text, Dialect::Semver).ok().map(Self::Version),
             _ => None,
-        }
+        };
+        pattern.unwrap_or(Self::Unusable)
     }
 
     fn matches(&self, text: &str) -> bool {
         match self {
-            Self::Regex(regex) => regex.is_match(text),
+            Self::Regex(regex) => regex.is_match(text.as_bytes()),
+            Self::Unusable => false,
             Self::Version(requirement) => requirement.admits(text),
         }
     }
@@ -183,6 +195,7 @@ mod tests {
             ("${node.unique.name}", "regexp", "^n[0-9]$", true),
             ("${node.unique.name}", "regexp", "${meta.shape}", true),
             ("${node.unique.name}", "regexp", "(", false),
+            ("${node.unique.name}", "regexp", r"^\w{1,1000}$", true),
             ("${attr.kernel}", "version", ">= 5", false),
             ("${attr.kernel}", "semver", ">= 5.0.0", true),
             ("${meta.tags}", "set_contains", "c, b", true),

@@ -66,6 +66,8 @@ fn add(failure: &mut GroupFailure, job: &JobSpec, node: &Node, refusals: &[Refus
 }
 
 fn count(counts: &mut BTreeMap<String, u32>, key: &str) {
-    let key = if counts.len() < MAX_KEYS || counts.contains_key(key) { key } else { "others" };
-    *counts.entry(key.to_owned()).or_default() += 1;
+    match counts.get_mut(key) {
+        Some(count) => *count += 1,
+        None => *counts.entry(if counts.len() < MAX_KEYS { key } else { "others" }.to_owned()).or_default() += 1,
+    }
 }

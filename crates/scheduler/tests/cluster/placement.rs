@@ -64,6 +64,17 @@ fn distinct_limits_hold_across_groups_when_set_on_the_job() {
 }
 
 #[test]
+fn a_distinct_limit_lifts_when_work_ends_on_a_closed_node() {
+    let mut cluster = racks(&["a", "a"]);
+    let one_in_a_rack = constraint("${meta.rack}", Operator::DistinctProperty, "1");
+    cluster.deploy(job("work", 2).constrain(one_in_a_rack).edit(|job| job.kind = JobKind::Batch));
+    let first = cluster.live("work").remove(0);
+    cluster.run(Command::SetEligibility { node: first.node, eligible: false });
+    cluster.finish(&first, ClientStatus::Complete);
+    assert!(matches!(&cluster.live("work")[..], [second] if second.node != first.node));
+}
+
+#[test]
 fn a_new_distinct_limit_moves_only_what_breaks_it() {
     let mut cluster = Cluster::with_nodes(1);
     cluster.deploy(job("web", 2));

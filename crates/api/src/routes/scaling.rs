@@ -3,7 +3,7 @@
 use state::{Command, ScaleJob, State, Table};
 use wire::view::{self, ScalingPolicy};
 
-use super::{jobs, written};
+use super::{jobs, submit, written};
 use crate::access::Capability::{self, ListScalingPolicies, ReadJob, ReadJobScaling, ReadScalingPolicy, SubmitJob};
 use crate::access::Rule;
 use crate::call::Call;
@@ -52,9 +52,11 @@ fn allowed_count(call: &Call, group: &str, count: i64) -> Result<u32> {
     let state = call.server()?.state();
     let others = jobs::find(&state, &call.job())?.job().spec.groups.iter().filter(|other| *other.name != *group);
     let total: u64 = others.map(|other| other.count).chain([count]).map(u64::from).sum();
-    match call.server_config()?.jobs.max_count.filter(|most| total > u64::from(*most)) {
-        Some(most) => Err(Error::invalid(format!("total count was greater than job_max_count: {total} > {most}"))),
-        None => Ok(count),
+    match submit::bounds(call)?.count_limit() {
+        most if total > most => {
+            Err(Error::invalid(format!("total count was greater than job_max_count: {total} > {most}")))
+        }
+        _ => Ok(count),
     }
 }
 

@@ -182,11 +182,14 @@ fn judge(call: &Call, any_of: &[Capability]) -> Result<(JobRequest, Result<Accep
     let namespace = asked.filter(|name| !["", "*"].contains(name)).or(in_job).unwrap_or(DEFAULT_NAMESPACE).to_owned();
     call.require(&namespace, any_of)?;
     job.namespace = Some(namespace);
+    Ok((request, wire::convert::to_spec_within(job, bounds(call)?)))
+}
+
+pub(super) fn bounds(call: &Call) -> Result<Bounds> {
     let limits = &call.server_config()?.jobs;
-    let bounds = Bounds {
+    Ok(Bounds {
         default_priority: limits.default_priority.into(),
         max_priority: limits.max_priority.into(),
         max_count: limits.max_count.unwrap_or(0).into(),
-    };
-    Ok((request, wire::convert::to_spec_within(job, bounds)))
+    })
 }

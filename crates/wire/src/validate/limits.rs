@@ -23,8 +23,17 @@ pub struct Bounds {
     pub default_priority: u32,
     /// `job_max_priority`.
     pub max_priority: u32,
-    /// `job_max_count`: of all groups together; 0 for no limit.
+    /// `job_max_count`: of all groups together; 0 for as many as Berth can take.
     pub max_count: u64,
+}
+
+impl Bounds {
+    /// The scheduler holds a note for each allocation that a job lacks, so no setting lifts this.
+    pub const HIGHEST_COUNT: u64 = 1_000_000;
+
+    pub fn count_limit(&self) -> u64 {
+        if self.max_count == 0 { Self::HIGHEST_COUNT } else { self.max_count.min(Self::HIGHEST_COUNT) }
+    }
 }
 
 impl Default for Bounds {

@@ -113,10 +113,10 @@ fn groups(mut groups: Vec<wire::TaskGroup>, kind: JobKind, bounds: Bounds, at: &
             format_args!("Job task group {} redefines '{}' from group {}", index + 1, groups[index].name, first + 1);
         at.item("TaskGroups", index).invalid("Name", message);
     }
-    let (total, most) = (groups.iter().map(|group| u64::from(group.count)).sum::<u64>(), bounds.max_count);
+    let (total, most) = (groups.iter().map(|group| u64::from(group.count)).sum::<u64>(), bounds.count_limit());
     if let Some((largest, _)) = groups.iter().enumerate().max_by_key(|(_, group)| group.count) {
         let message = format_args!("total count was greater than configured job_max_count: {total} > {most}");
-        at.item("TaskGroups", largest).invalid_if(most > 0 && total > most, "Count", message);
+        at.item("TaskGroups", largest).invalid_if(total > most, "Count", message);
     }
     // A system job's canaries are a share of its nodes.
     if !kind.is_system() {

@@ -139,6 +139,7 @@ fn a_server_sets_its_own_bounds() {
     let bounds = Bounds { default_priority: 150, max_priority: 200, max_count: 0 };
     let spec = to_spec_within(edited(r#"G {"Count":60000}"#), bounds).unwrap().spec;
     assert_eq!((spec.priority, spec.groups[0].count), (150, 60_000));
+    assert!(to_spec_within(edited(r#"G {"Count":1000001}"#), bounds).is_err());
 }
 
 #[test]

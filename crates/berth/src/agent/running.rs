@@ -81,8 +81,12 @@ impl Running {
         }
         if let Some(node) = &self.node {
             self.serving.spawn(self.api.clone().serve_tasks(node.clone()));
-            let (credentials, api) = (node.credentials(), self.api.router());
-            self.serving.spawn(async move { match servers.answer_servers(credentials, api).await {} });
+            let (node, api) = (node.clone(), self.api.router());
+            self.serving.spawn(async move {
+                // A server would take an earlier tunnel for a stranger's.
+                node.registered().await;
+                match servers.answer_servers(node.credentials(), api).await {}
+            });
         }
     }
 

@@ -36,8 +36,19 @@ pub fn program() -> &'static str {
 
 /// Every command, with its flags.
 pub fn tree() -> Command {
+    grow(Berth::command())
+}
+
+/// Only the commands below `word`, if it names one. The whole tree takes 5 MiB, which an agent would keep.
+fn branch(word: &OsString) -> Option<Command> {
+    let command = Berth::command().find_subcommand(word)?.clone();
+    Some(grow(Command::new("berth").subcommand(command)))
+}
+
+fn grow(root: Command) -> Command {
+    let root = root.args_override_self(true).disable_help_flag(true).disable_help_subcommand(true);
     let switch = |name| Arg::new(name).long(name).action(ArgAction::SetTrue).global(true).help_heading(GENERAL);
-    let mut tree = Berth::command().args([
+    let mut tree = root.args([
         switch("no-color").help("Use no color [env: NO_COLOR, NOMAD_CLI_NO_COLOR]"),
         switch("force-color").help("Use color also in a pipe [env: NOMAD_CLI_FORCE_COLOR]"),
     ]);
@@ -47,7 +58,8 @@ pub fn tree() -> Command {
 
 /// Also gives the command's exit code for an error. `job plan` has its own, since there 1 means a change.
 pub fn parse(words: impl Iterator<Item = OsString>) -> (Parsed, ExitCode) {
-    let tree = tree();
+    let mut words = words.peekable();
+    let tree = words.peek().and_then(branch).unwrap_or_else(tree);
     let line = Line::read(&tree, words);
     paint::decide(line.has("no-color"), line.has("force-color"));
     let parsed = match &line.mistake {

@@ -49,6 +49,7 @@ type Exit = anyhow::Result<ExitCode>;
 macro_rules! commands {
     ($($(#[$meta:meta])* $name:ident($args:ty),)*) => {
         #[derive(Subcommand)]
+        #[command(defer = true)]
         pub enum Command {
             $($(#[$meta])* $name($args),)*
         }

@@ -24,13 +24,14 @@ const VERSION: &str = concat!("Berth v", env!("CARGO_PKG_VERSION"));
 
 /// Run Nomad jobs, on one machine or on a cluster
 #[derive(Parser)]
-#[command(name = "berth", args_override_self = true, disable_help_flag = true, disable_help_subcommand = true)]
+#[command(name = "berth")]
 struct Berth {
     #[command(subcommand)]
     command: Command,
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Run jobs on a throwaway agent, and show their addresses and logs
     Up(up::Args),

@@ -51,5 +51,5 @@ def place_on_three(lab: Lab, quick: bool) -> list[Figure]:
         return int(leader.api("/v1/agent/self")["stats"]["raft"]["term"])
 
     before = term()
-    run = burst(stage(lab, fleet(1000), leader), services(20 if quick else 500), cap=30, partial=True)
+    run = burst(stage(lab, fleet(1000), leader), services(20 if quick else 250), cap=30, partial=True)
     return [*run.figures, Figure("elections", term() - before, "lower")]

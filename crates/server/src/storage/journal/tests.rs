@@ -74,7 +74,8 @@ fn harm_to_the_last_write_is_passed_over_only_if_it_was_never_acknowledged() {
     journal.commit(&[append(id(1, 0), 9)]).unwrap();
     let (start, earlier_mark) = (journal.files.lock().extent.frames, fs::read(journal.folder.mark()).unwrap());
     journal.commit(&[Edit::Vote(Vote::new(2, 7)), append(id(2, 1), 9)]).unwrap();
-    let (end, whole) = (journal.files.lock().extent.frames, fs::read(journal.path()).unwrap());
+    let end = journal.files.lock().extent.frames;
+    let whole = fs::read(journal.path()).unwrap();
     for at in (start as usize..end as usize).step_by(7) {
         let mut flipped = whole[..end as usize + 99].to_vec();
         flipped[at] ^= 1;

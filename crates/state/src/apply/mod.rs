@@ -1,4 +1,4 @@
-//! Applying one entry. Each file holds the commands of one subject; `rows` is the only one that touches the tables.
+//! Applying one entry. Each file holds the commands of one subject; `rows` writes the tables that have indexes.
 
 mod acl;
 mod allocs;

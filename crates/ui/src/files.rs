@@ -17,8 +17,9 @@ pub const EMBEDDED: &[(&str, &str)] = embed! {
     "pages/ports.js" "pages/run.js" "pages/search.js" "pages/servers.js" "pages/service.js" "pages/sign-in.js"
     "pages/variable.js"
     "parts/blocks.js" "parts/charts.js" "parts/deployment.js" "parts/dialog.js" "parts/diff.js" "parts/events.js"
-    "parts/failure.js" "parts/icons.js" "parts/kinds.js" "parts/links.js" "parts/list.js" "parts/log.js"
-    "parts/port-map.js" "parts/shell.js" "parts/sign-in-form.js" "parts/status.js" "parts/table.js" "parts/why.js"
+    "parts/failure.js" "parts/icons.js" "parts/jobspec.js" "parts/kinds.js" "parts/links.js" "parts/list.js"
+    "parts/log.js" "parts/port-map.js" "parts/shell.js" "parts/sign-in-form.js" "parts/status.js" "parts/table.js"
+    "parts/why.js"
     "styles/base.css" "styles/controls.css" "styles/data.css" "styles/layout.css"
 };
 

@@ -1,12 +1,13 @@
 // One job, in tabs.
 
 import { jobAddress, pageAddress, splitName } from '../lib/addresses.js';
-import { optional, path } from '../lib/api.js';
+import { path } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { megabytes, megahertz, number, plural, sum } from '../lib/format.js';
 import { button, card, codeBlock, empty, facts, pageHeader, tabs, tag, timeAgo } from '../parts/blocks.js';
 import { deploymentCard } from '../parts/deployment.js';
 import { diff } from '../parts/diff.js';
+import { loadJobspec, scaledNotice } from '../parts/jobspec.js';
 import { ALLOCATIONS, EVALUATIONS, JOBS, jobType, SERVICES, without } from '../parts/kinds.js';
 import { jobLink, namespaceTag, outsideLink, pageLink } from '../parts/links.js';
 import { loadList } from '../parts/list.js';
@@ -16,6 +17,7 @@ import { whyPanel } from '../parts/why.js';
 import { jobActions, revert, scale } from './job-actions.js';
 
 const MAX_DEPLOYMENTS = 20;
+const ITS_ALLOCATIONS = { ...ALLOCATIONS, advice: 'None is placed, or those that ended have been cleared away.' };
 const LAUNCHES = { ...without(JOBS, 'Type'), noun: 'launches', advice: 'Each launch is a job of its own.' };
 
 /** Each gets `{get, job, overview}`, where `get` reads in the job's namespace, and gives a function that describes it. */
@@ -51,7 +53,7 @@ export const jobPage = (params) => async (source, askedTab) => {
 async function overviewTab({ get, job, overview }) {
   const launches = isLauncher(job);
   const [list, why] = await Promise.all([
-    launches ? loadList(get, LAUNCHES, { parent: job.ID, prefix: job.ID, reverse: true }) : loadList(get, ALLOCATIONS, { job: job.ID }),
+    launches ? loadList(get, LAUNCHES, { parent: job.ID, prefix: job.ID, reverse: true }) : loadList(get, ITS_ALLOCATIONS, { job: job.ID }),
     !launches && job.Status !== 'dead' && get(path`job/${job.ID}/explain`),
   ]);
   const deployment = overview.Deployment;
@@ -125,11 +127,13 @@ async function deploymentsTab({ get, job }) {
 }
 
 async function definitionTab({ get, job }) {
-  const { data: submission } = await optional(get(path`job/${job.ID}/submission`));
+  const submission = await loadJobspec(get, job.ID, job.Namespace);
   const edit = !job.ParentID && h('a.button.small', { href: pageAddress('jobs/run', { job: job.ID, namespace: job.Namespace }) }, 'Edit');
   const json = codeBlock(JSON.stringify(job, null, 2));
-  return () =>
-    submission
-      ? [card({ title: 'Jobspec', aside: edit }, codeBlock(submission.Source)), card({}, h('details', h('summary', 'As JSON'), json))]
-      : card({ title: 'As JSON', aside: edit }, json);
+  if (!submission) return () => card({ title: 'As JSON', aside: edit }, json);
+  return () => [
+    submission.isScaledSince && scaledNotice(),
+    card({ title: 'Jobspec', aside: edit }, codeBlock(submission.Source)),
+    card({}, h('details', h('summary', 'As JSON'), json)),
+  ];
 }

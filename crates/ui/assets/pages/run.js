@@ -1,15 +1,16 @@
 // Plan a jobspec, and then run exactly what was planned.
 
 import { jobAddress } from '../lib/addresses.js';
-import { optional, path, put } from '../lib/api.js';
+import { path, put } from '../lib/api.js';
 import { h } from '../lib/dom.js';
-import { capital, number, plural } from '../lib/format.js';
+import { number, plural } from '../lib/format.js';
 import { navigate, query } from '../lib/router.js';
 import { redraw } from '../lib/screen.js';
-import { button, card, codeBlock, field, notice, onSubmit, pageHeader, select, tags } from '../parts/blocks.js';
+import { button, card, codeBlock, field, notice, onSubmit, pageHeader, prose, select, tags } from '../parts/blocks.js';
 import { toast } from '../parts/dialog.js';
 import { diff } from '../parts/diff.js';
 import { explain } from '../parts/failure.js';
+import { loadJobspec, scaledNotice } from '../parts/jobspec.js';
 import { pageLink } from '../parts/links.js';
 import { column, table } from '../parts/table.js';
 
@@ -65,7 +66,9 @@ export function runPage() {
     isWorking = false;
     if (draft === attempted) outcome = result;
     redraw();
-    document.getElementById('outcome')?.focus();
+    // The focus alone would scroll to the middle of a long plan.
+    document.getElementById('outcome')?.focus({ preventScroll: true });
+    document.getElementById('outcome')?.scrollIntoView({ block: 'start' });
   };
   const openFile = ({ target: { files: [file] } }) =>
     file && attempt(async () => {
@@ -81,6 +84,7 @@ export function runPage() {
     const options = [['', 'As the jobspec says'], ...namespaces.map((name) => [name, name])];
     return () => [
       pageHeader({ trail: [pageLink('jobs', 'Jobs')], title: 'Run a job', summary: 'Nothing changes until you have seen the plan.' }),
+      draft.isScaledSince && scaledNotice(),
       card({},
         h('form.stack', { onsubmit: onSubmit(() => attempt(() => plan(draft, namespaces))) },
           field('Jobspec, in HCL or JSON', editor('source', 20)),
@@ -101,7 +105,7 @@ export function runPage() {
 async function firstDraft(get) {
   const [id, namespace] = [query('job'), query('namespace')];
   if (!id) return { source: '', variables: '', namespace };
-  const { data: submission } = await optional(get(path`job/${id}/submission`, { namespace }));
+  const submission = await loadJobspec(get, id, namespace);
   if (!submission) {
     const { data: job } = await get(path`job/${id}`, { namespace });
     return { source: JSON.stringify({ ...job, Stop: false }, null, 2), variables: '', namespace };
@@ -111,7 +115,7 @@ async function firstDraft(get) {
   const isOverridden = (line) => flags.some(([name]) => line.split('=')[0].trim() === name);
   const lines = [...submission.Variables.split('\n').filter((line) => !isOverridden(line)), ...flags.map(assignment)];
   const variables = lines.join('\n').trim();
-  return { source: submission.Source, variables, hadVariables: Boolean(variables), namespace };
+  return { source: submission.Source, variables, hadVariables: Boolean(variables), isScaledSince: submission.isScaledSince, namespace };
 }
 
 /** A `-var` flag as a line of a variable file. Only lists and maps are written as HCL on the command line. */
@@ -156,8 +160,8 @@ function planCard({ request, plan }, onRun) {
 
 function placementFailure([group, metric]) {
   const reasons = Object.entries({ ...metric.ClassFiltered, ...metric.ConstraintFiltered });
-  const shortages = Object.entries(metric.DimensionExhausted ?? {}).map(([what, count]) => [`exhausted: ${what}`, count]);
-  const lines = [...reasons, ...shortages].map(([reason, count]) => h('p', `${capital(reason)} (${plural(count, 'node')})`));
+  const shortages = Object.entries(metric.DimensionExhausted ?? {}).map(([what, count]) => [`Exhausted: ${what}`, count]);
+  const lines = [...reasons, ...shortages].map(([reason, count]) => h('p', prose(reason), ` (${plural(count, 'node')})`));
   const count = plural((metric.CoalescedFailures ?? 0) + 1, 'allocation');
-  return notice('warn', `${group} finds no node for ${count}`, lines.length > 0 ? lines : 'No node is ready in its datacenters and pool.');
+  return notice('warn', `Group ${group} finds no node for ${count}`, lines.length > 0 ? lines : 'No node is ready in its datacenters and pool.');
 }

@@ -47,6 +47,9 @@ export function notice(tone, title, ...body) {
 /** Text that keeps its lines. It can take the focus, so that keys scroll it. */
 export const codeBlock = (text) => h('pre.code', { tabindex: 0 }, text);
 
+/** A message of the API, in which backticks mark code. */
+export const prose = (text) => text.split(/`([^`]+)`/).map((piece, position) => (position % 2 ? h('code', piece) : piece));
+
 export const tag = (text) => h('span.tag', text);
 export const tags = (texts) => h('span.tags', texts.map(tag));
 

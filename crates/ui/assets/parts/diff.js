@@ -3,9 +3,9 @@
 import { h } from '../lib/dom.js';
 import { tags } from './blocks.js';
 
-const MARKS = { Added: ['+', 'added'], Deleted: ['−', 'removed'], Edited: ['~', 'changed'] };
+const MARKS = { Added: ['+', 'added'], Deleted: ['−', 'removed'], Edited: ['•', 'changed'] };
 
-const changed = (items) => (items ?? []).filter((item) => item.Type !== 'None');
+export const changed = (items) => (items ?? []).filter((item) => item.Type !== 'None');
 
 /** @param {object} job a diff as the API gives it */
 export function diff(job) {
@@ -15,18 +15,24 @@ export function diff(job) {
 
 function contents({ Fields, Objects, TaskGroups, Tasks }) {
   return [
-    ...changed(Fields).map((field) => line(field, [`${field.Name}: `, values(field)])),
+    ...changed(Fields).map((field) => h('li', line(field, [`${field.Name}: `, values(field)]))),
     ...changed(Objects).map((object) => block(object, object.Name)),
-    ...changed(TaskGroups).map((group) => block(group, `Group "${group.Name}"`)),
-    ...changed(Tasks).map((task) => block(task, `Task "${task.Name}"`)),
+    ...changed(TaskGroups).map((group) => part(group, `Group "${group.Name}"`)),
+    ...changed(Tasks).map((task) => part(task, `Task "${task.Name}"`)),
   ];
 }
 
-const block = (item, name) => line(item, h('b', name), h('ul', contents(item)));
+/** A group or a task that comes or goes whole is mostly defaults, so it starts folded. */
+function part(item, name) {
+  if (item.Type === 'Edited') return block(item, name);
+  return h('li', h('details', h('summary', line(item, h('b', name))), h('ul', contents(item))));
+}
 
-function line({ Type, Annotations }, text, inner) {
+const block = (item, name) => h('li', line(item, h('b', name)), h('ul', contents(item)));
+
+function line({ Type, Annotations }, text) {
   const [mark, word] = MARKS[Type];
-  return h('li', h('div', h('span.mark', { class: word, role: 'img', 'aria-label': word }, mark), h('span', text, Annotations && tags(Annotations))), inner);
+  return h('span.change', h('span.mark', { class: word, role: 'img', 'aria-label': word }, mark), h('span', text, Annotations && tags(Annotations)));
 }
 
 function values({ Type, Name, Old, New }) {

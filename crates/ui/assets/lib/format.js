@@ -27,6 +27,6 @@ export function relative(time) {
   const seconds = (Date.now() - date(time)) / 1000;
   if (Math.abs(seconds) < 10) return 'just now';
   const [unit, length] = TIME_UNITS.find(([, length]) => Math.abs(seconds) >= length);
-  const amount = `${Math.floor(Math.abs(seconds) / length)} ${unit}`;
+  const amount = `${(seconds > 0 ? Math.floor : Math.round)(Math.abs(seconds) / length)} ${unit}`;
   return seconds > 0 ? `${amount} ago` : `in ${amount}`;
 }

@@ -81,7 +81,8 @@ function ending(alloc, events) {
   const cause = events.findLast((event) => event.isFailedExit) ?? events.findLast((event) => event.tone === 'bad');
   if (['failed', 'lost'].includes(alloc.ClientStatus)) {
     const title = alloc.ClientStatus === 'lost' ? 'This allocation was lost' : 'This allocation has failed';
-    return notice('bad', title, cause ? `${cause.title}: ${cause.text}` : alloc.DesiredDescription);
+    const stderr = cause?.isFailedExit && h('p', h('a', { href: `${logsAddress(alloc.ID, cause.task)}?type=stderr` }, 'Read its stderr'));
+    return notice('bad', title, cause ? `${cause.title}: ${cause.text}` : alloc.DesiredDescription, stderr);
   }
   return alloc.DesiredDescription && notice('idle', capital(alloc.DesiredDescription));
 }
@@ -91,7 +92,7 @@ function taskEvents({ TaskStates = {} }) {
   const describe = (task, { Type, Time, DisplayMessage, FailsTask, ExitCode, DriverError }) => {
     const isFailedExit = (Type === 'Terminated' && ExitCode !== 0) || Boolean(DriverError);
     const tone = FailsTask || isFailedExit ? 'bad' : { Started: 'good', Restarting: 'warn', 'Alloc Unhealthy': 'warn' }[Type];
-    return { time: Time, title: hasSeveral ? `${task}: ${Type}` : Type, text: DisplayMessage, tone, isFailedExit };
+    return { time: Time, title: hasSeveral ? `${task}: ${Type}` : Type, text: DisplayMessage, tone, task, isFailedExit };
   };
   return Object.entries(TaskStates).flatMap(([task, state]) => state.Events.map((event) => describe(task, event)));
 }

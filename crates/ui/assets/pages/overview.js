@@ -5,7 +5,7 @@ import { h } from '../lib/dom.js';
 import { number, plural, sum } from '../lib/format.js';
 import { card, empty, pageHeader } from '../parts/blocks.js';
 import { loadMeters } from '../parts/charts.js';
-import { deploymentStatus, rollout } from '../parts/deployment.js';
+import { needsPromotion, rollout } from '../parts/deployment.js';
 import { icon } from '../parts/icons.js';
 import { ALLOCATIONS, HEALTHS, JOBS, NODES, ordered, without } from '../parts/kinds.js';
 import { jobLink, pageLink } from '../parts/links.js';
@@ -26,8 +26,8 @@ export const overviewPage = () => async ({ watch, get }) => {
       tile('Jobs', 'jobs', ordered(cluster.Jobs, JOBS.statuses)),
       tile('Allocations', 'allocations', ordered(cluster.Allocations, ALLOCATIONS.statuses)),
       tile('Service instances', 'services', ordered(cluster.Services, HEALTHS))),
-    cluster.Load && card({ title: 'Capacity', aside: h('span.muted', 'Held by allocations') }, loadMeters(cluster.Load)),
     h('div.pair', attention(cluster), deployments(cluster.Deployments)),
+    cluster.Load && card({ title: 'Capacity', aside: h('span.muted', 'Held by allocations') }, loadMeters(cluster.Load)),
     card({ title: 'Latest allocations', aside: latest && pageLink('allocations', 'All allocations') },
       latest ? table(LATEST.columns, latest.data, LATEST.keyOf) : empty('Nothing runs yet', 'Start with a job. ', JOBS.advice)),
   ];
@@ -41,7 +41,7 @@ function tile(name, page, counts) {
     statusCounts(counts, (status) => pageAddress(page, { status })));
 }
 
-function attention({ Nodes, Jobs, Services, Unplaced }) {
+function attention({ Nodes, Jobs, Services, Unplaced, Deployments }) {
   const item = (tone, text, link) => h('li', { class: tone }, icon(tone), h('div', text), link);
   const ofList = (tone, count, text, page, status) => count > 0 && item(tone, text(count), pageLink(page, 'Show', { status }));
   const ofJob = ({ ID, Namespace, JobSummary }) => {
@@ -49,12 +49,15 @@ function attention({ Nodes, Jobs, Services, Unplaced }) {
     const text = [jobLink(ID, Namespace), ` finds no node for ${plural(count, 'allocation')}`];
     return item('warn', text, h('a', { href: jobAddress(ID, Namespace) }, 'Why?'));
   };
+  const ofCanaries = ({ JobID, Namespace }) =>
+    item('busy', [jobLink(JobID, Namespace), ' has canaries to promote'], h('a', { href: jobAddress(JobID, Namespace) }, 'Show'));
   const items = [
     ofList('bad', Nodes?.down, (count) => `${plural(count, 'node is', 'nodes are')} down`, 'clients', 'down'),
     ofList('bad', Services.critical, (count) => `${plural(count, 'service instance is', 'service instances are')} critical`, 'services', 'critical'),
     ofList('warn', Nodes?.disconnected, (count) => `${plural(count, 'node is', 'nodes are')} disconnected`, 'clients', 'disconnected'),
     ...Unplaced.map(ofJob),
     ofList('warn', Jobs.unplaced - Unplaced.length, (count) => `${plural(count, 'more job is', 'more jobs are')} unplaced`, 'jobs', 'unplaced'),
+    ...Deployments.filter(needsPromotion).map(ofCanaries),
   ].filter(Boolean);
   const allWell = empty('All clear', 'No node is down, no job is unplaced, and no service is critical.');
   return card('Needs attention', items.length > 0 ? h('ul.timeline', items) : allWell);
@@ -62,9 +65,8 @@ function attention({ Nodes, Jobs, Services, Unplaced }) {
 
 function deployments(underWay) {
   const columns = [
-    column('Job', (it) => twoLines(jobLink(it.JobID, it.Namespace), `Version ${it.JobVersion}`)),
-    column('Status', deploymentStatus, 'extra'),
-    column('Progress', (it) => rollout(Object.values(it.TaskGroups)), 'wide'),
+    column('Job', (it) => twoLines(jobLink(it.JobID, it.Namespace), `Version ${it.JobVersion}${it.Status === 'paused' ? ', paused' : ''}`)),
+    column('Progress', (it) => rollout(Object.values(it.TaskGroups)), 'half'),
   ];
   const none = empty('None under way', 'A rolling update shows here while it lasts.');
   return card('Deployments', underWay.length > 0 ? table(columns, underWay, (it) => it.ID) : none);

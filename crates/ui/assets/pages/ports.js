@@ -17,7 +17,7 @@ export const portsPage = () => async ({ watch }) => {
   const content = isPort(port) ? await whoHas(watch, Number(port), page) : await inUse(watch, port, page);
   const states = STATES.map((state) => [state, capital(state)]);
   return () => [
-    pageHeader({ title: 'Ports', summary: 'What allocations hold, settings reserve and other programs listen on. Each node has a map of its own.' }),
+    pageHeader({ title: 'Ports', summary: 'What allocations hold and other programs listen on. Look up a port to see where it is reserved too.' }),
     card({}, h('div.toolbar', searchBox('Who has port…', 'port'), isPort(port) && picker('status', 'Any state', states)), content()),
   ];
 };
@@ -37,20 +37,27 @@ async function inUse(watch, typed, page) {
   return () => [ports.length > 0 ? table(columns, ports, (it) => it.Port) : empty('No port is in use'), pager(next)];
 }
 
+/** "held on 4 nodes and reserved on 25 nodes" */
+function tally(rows) {
+  const ofState = ([state, some]) => `${state} on ${plural(new Set(some.map((row) => row.node)).size, 'node')}`;
+  return new Intl.ListFormat('en').format(Object.entries(Object.groupBy(rows, (row) => row.state)).map(ofState));
+}
+
 async function whoHas(watch, port, page) {
   const status = query('status');
   const { data: nodes, next } = await watch(path`port/${port}`, { ...page, status });
   const rowsOf = (node) =>
     node.Addresses.flatMap((address) => takenPorts(address, { first: port, last: port }).map((taken) => ({ node, address, ...taken })));
   const rows = nodes.flatMap(rowsOf).filter((row) => !status || row.state === status);
+  rows.sort((a, b) => STATES.indexOf(a.state) - STATES.indexOf(b.state));
   const columns = [
-    column('Node', ({ node }) => h('a', { href: `${nodeAddress(node.NodeID)}/ports` }, node.NodeName)),
+    column('Node', ({ node }) => h('a', { href: `${nodeAddress(node.NodeID)}/ports` }, node.NodeName), 'name'),
     column('Address', ({ address }) => h('span.tags', h('span.id', address.Address), h('span.muted', address.Networks.map((it) => it.Name).join(', '))), 'extra'),
     column('State', ({ state }) => portState(state)),
     column('Ports', ({ first, last, protocol }) => [h('span.id', portRange(first, last)), h('span.muted', ` ${protocolName(protocol)}`)], 'extra'),
     column('By', ({ by }) => by),
   ];
   const nobody = status ? empty(`Port ${port} is ${status} on no node`) : empty(`Nobody has port ${port}`, 'It is free on every node.');
-  const summary = !next && !page.next_token && !status && `Port ${port} is taken on ${plural(new Set(rows.map((row) => row.node)).size, 'node')}, and free on any other.`;
+  const summary = !next && !page.next_token && !status && `Port ${port} is ${tally(rows)}. Elsewhere it is free.`;
   return () => [rows.length > 0 ? [summary && h('p.inset', summary), table(columns, rows)] : nobody, pager(next)];
 }

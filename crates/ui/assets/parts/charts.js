@@ -86,8 +86,7 @@ function chart(title, points, limit, format) {
   const top = Math.max(limit, 1, ...points.map(({ value }) => value));
   const x = (at) => 100 - ((last.at - at) / spanMs) * 100;
   const y = (value) => 100 - (value / top) * 100;
-  // A lone sample is drawn as a short level line.
-  const line = last && `M${x(points[0].at) - 1} ${y(points[0].value)}L${points.map((it) => `${x(it.at)} ${y(it.value)}`)}`;
+  const line = last && `M${points.map((it) => `${x(it.at)} ${y(it.value)}`)}`;
   const reading = last ? [h('b', format(last.value)), h('span.muted', `of ${format(limit)}`)] : 'Measuring…';
   const box = { viewBox: '0 0 100 100', preserveAspectRatio: 'none', role: 'img', 'aria-label': `${title} over time` };
   return card({ title, aside: reading },
@@ -96,7 +95,8 @@ function chart(title, points, limit, format) {
       h('svg', box,
         h('path.grid', { d: 'M0 0H100M0 50H100M0 100H100' }),
         h('path.limit', { d: `M0 ${y(limit)}H100` }),
-        line && h('path.area', { d: `${line}V100H${x(points[0].at) - 1}z` }),
-        line && h('path.line', { d: line })),
+        line && h('path.area', { d: `${line}V100H${x(points[0].at)}z` }),
+        line && h('path.line', { d: line }),
+        line && h('path.latest', { d: `M100 ${y(last.value)}h0` })),
       h('div.span', h('span', `${Math.round(spanMs / 1000)} s ago`), h('span', 'now'))));
 }

@@ -9,16 +9,23 @@ import { status, statusBar, statusCounts } from './status.js';
 import { column, table } from './table.js';
 
 export const isUnderWay = (deployment) => ['running', 'paused'].includes(deployment.Status);
-export const deploymentStatus = ({ Status }) => status(Status === 'running' ? 'deploying' : Status);
+const deploymentStatus = ({ Status }) => status(Status === 'running' ? 'deploying' : Status);
 
 const awaitsPromotion = (group) => group.DesiredCanaries > 0 && !group.Promoted;
+
+/** Whether its canaries are healthy, and nothing but a person is waited for. */
+export function needsPromotion({ Status, TaskGroups }) {
+  const waiting = Object.values(TaskGroups).filter(awaitsPromotion);
+  const areHealthy = waiting.every((group) => group.HealthyAllocs >= group.DesiredCanaries);
+  return Status === 'running' && areHealthy && waiting.some((group) => !group.AutoPromote);
+}
 
 /** A bar of these groups' new allocations, against all that are wanted. */
 export function rollout(groups) {
   const total = (name) => sum(groups.map((group) => group[name]));
   const [healthy, unhealthy, wanted] = ['HealthyAllocs', 'UnhealthyAllocs', 'DesiredTotal'].map(total);
   const counts = { healthy, starting: Math.max(0, total('PlacedAllocs') - healthy - unhealthy), unhealthy };
-  return h('span.breakdown', statusBar(counts, wanted), h('span.counts', statusCounts(counts), `${number(wanted)} wanted`));
+  return h('span.breakdown', statusBar(counts, wanted), h('span.counts', statusCounts(counts), h('span', `${number(wanted)} wanted`)));
 }
 
 export function deploymentCard(deployment) {
@@ -30,11 +37,11 @@ export function deploymentCard(deployment) {
   const columns = [
     column('Group', ([name, group]) => h('span.tags', name, canaries(group))),
     column('Progress', ([, group]) => rollout([group]), 'wide'),
-    isActive && column('Deadline', deadline, 'extra end'),
+    isActive && Object.values(TaskGroups).some((group) => group.RequireProgressBy) && column('Deadline', deadline, 'extra end'),
   ];
   const title = [`Deployment of version ${JobVersion}`, deploymentStatus(deployment)];
   return card({ key: ID, title, aside: isActive ? controls(deployment) : h('span.muted', timeAgo(deployment.ModifyTime)) },
-    h('p.inset', StatusDescription),
+    StatusDescription !== 'Deployment is running' && h('p.inset', StatusDescription),
     table(columns, Object.entries(TaskGroups), ([name]) => name));
 }
 

@@ -18,6 +18,7 @@ export const STATES = ['held', 'foreign', 'reserved'];
 
 export const isPort = (text) => /^\d+$/.test(text) && text >= 1 && text <= LAST_PORT;
 const size = ({ first, last }) => last - first + 1;
+const portsPerCell = (whole) => Math.ceil(size(whole) / CELLS);
 const overlap = (a, b) => a.first <= b.last && b.first <= a.last;
 
 /** Reads `80,8000-8010`. @returns {Range[]} */
@@ -34,7 +35,7 @@ function ranges(text) {
 export function takenPorts({ Held, Reserved, Listeners }, within = { first: 1, last: LAST_PORT }) {
   const held = (it) => ({ first: it.Port, last: it.Port + it.Count - 1, state: 'held', protocol: it.Protocol, by: holder(it) });
   const foreign = (it) => ({ first: it.Port, last: it.Port, state: 'foreign', protocol: it.Protocol, by: listener(it) });
-  const reserved = (it) => ranges(it.Ports).map((range) => ({ ...range, state: 'reserved', protocol: 'both', by: capital(it.By) }));
+  const reserved = (it) => ranges(it.Ports).map((range) => ({ ...range, state: 'reserved', protocol: 'both', by: it.By }));
   const all = [...Held.map(held), ...Listeners.map(foreign), ...Reserved.flatMap(reserved)];
   return all.filter((taken) => overlap(taken, within)).sort((a, b) => a.first - b.first);
 }
@@ -44,32 +45,37 @@ function holder({ JobID, Namespace, AllocID, Label, Stopping }) {
   return h('span.tags', h('span', jobLink(JobID, Namespace)), allocLink(AllocID), tag(Label), Stopping && tag('stopping'));
 }
 
-const listener = ({ Program, Address }) => [Program || 'Another program', h('span.muted', ` on ${Address}`)];
+function listener({ Program, Address }) {
+  const where = ['0.0.0.0', '::'].includes(Address) ? 'every address' : Address;
+  return [Program || 'Another program', h('span.muted', ` on ${where}`)];
+}
 
 export const portState = (state) => h('span.port-state', h('i.cell', { class: state }), capital(state));
 export const protocolName = (protocol) => (protocol === 'both' ? 'TCP, UDP' : protocol.toUpperCase());
 
-/** One strip for each network's dynamic range, and two for all ports. `pick` gets the range of a clicked cell. */
+/** One strip for each dynamic range, and two for all ports. `pick` gets the range of a clicked cell. */
 export function portMap(address, pick) {
   const taken = takenPorts(address);
   const strip = (name, range, note) =>
     h('div.strip',
-      h('div.reading', h('span', name, ' ', h('span.id.muted', portRange(range.first, range.last))), h('span.muted', note)),
+      h('div.reading', h('span', name, ' ', h('span.id.muted', portRange(range.first, range.last))), h('span.muted', [note, `${number(portsPerCell(range))} to a cell`].filter(Boolean).join(' · '))),
       cells(range, taken, pick));
-  const ofNetwork = ({ Name, Dynamic, FreeCount }) => {
+  const ofNetworks = (alike) => {
+    const [{ Dynamic, FreeCount }] = alike;
+    const names = h('b', alike.map(({ Name }) => Name).join(', '));
     const parts = ranges(Dynamic);
     const note = `${number(FreeCount)} of ${number(sum(parts.map(size)))} free`;
-    return parts.length > 0 && strip(['Dynamic ports of ', h('b', Name)], { first: parts[0].first, last: parts.at(-1).last }, note);
+    return parts.length > 0 && strip(['Dynamic ports of ', names], { first: parts[0].first, last: parts.at(-1).last }, note);
   };
   return h('div.port-map',
-    address.Networks.map(ofNetwork),
+    Object.values(Object.groupBy(address.Networks, (it) => `${it.Dynamic} ${it.FreeCount}`)).map(ofNetworks),
     strip('System ports', { first: 1, last: LAST_SYSTEM_PORT }),
     strip('All ports', { first: 1, last: LAST_PORT }, `${plural(address.FreeCount, 'port')} free`));
 }
 
 /** The table beside the map says the same in words, so the cells are only for the eye and the mouse. */
 function cells(whole, taken, pick) {
-  const step = Math.ceil(size(whole) / CELLS);
+  const step = portsPerCell(whole);
   const cell = (_, position) => {
     const first = whole.first + position * step;
     const range = { first, last: Math.min(first + step - 1, whole.last) };

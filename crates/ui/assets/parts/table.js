@@ -6,7 +6,8 @@ import { h } from '../lib/dom.js';
  * @typedef {object} Column
  * @property {string} name
  * @property {(row: any) => import('../lib/dom.js').View} cell
- * @property {string} [look] `extra` is dropped on a phone, `end` is aligned right, `wide` takes the spare room
+ * @property {string} [look] `extra` is dropped on a phone, `end` is aligned right, `wide` and `half` take more
+ *   room, and `name` is not squeezed
  */
 
 /** @returns {Column} */

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU16;
-use std::sync::Arc;
 
 use model::Node;
 use state::{State, Table};
@@ -78,24 +77,26 @@ fn uses(call: &Call, state: &State) -> BTreeMap<u16, PortUse> {
     uses
 }
 
-/// The maps of the nodes on which the port is not free, each cut down to that port.
+/// The maps of the nodes on which the port is not free, each cut down to that port. They come in the order of
+/// [`TAKEN`], so that the few holders are not lost among the many nodes that only reserve it.
 async fn who_has(call: Call) -> Reply {
     let invalid = |_| Error::invalid(format!("invalid port {:?}: expected a number from 1 to 65535", call.name));
     let port = call.name.parse::<NonZeroU16>().map_err(invalid)?.get();
     let (page, sieve) = (Page::<NodePorts>::of(&call)?, Sieve::of(&call, &TAKEN)?);
     let state = call.read(EVERY_PORT).await?;
     call.gather(move |call| {
-        let is_shown = |node: &&Arc<Node>| {
+        let ranked = state.nodes().filter_map(|node| {
             let taken = ways_taken(&state, node, port);
-            !taken.is_empty() && sieve.passes(|status| taken.contains(&status), || nodes::text(node))
-        };
-        let rows = page.named(state.nodes().filter(is_shown), |node| nodes::sort_name(node))?;
-        page.answer_whole(rows, |node| map_of(call, &state, node).only(port))
+            let rank = TAKEN.iter().position(|way| taken.contains(way))?;
+            sieve.passes(|status| taken.contains(&status), || nodes::text(node)).then_some((rank, node))
+        });
+        let rows = page.named(ranked, |(rank, node)| format!("{rank} {}", nodes::sort_name(node)))?;
+        page.answer_whole(rows, |(_, node)| map_of(call, &state, node).only(port))
     })
     .await
 }
 
-const TAKEN: [&str; 3] = ["held", "reserved", "foreign"];
+const TAKEN: [&str; 3] = ["held", "foreign", "reserved"];
 
 fn ways_taken(state: &State, node: &Node, port: u16) -> Vec<&'static str> {
     let offer = &node.info.ports;
@@ -103,6 +104,6 @@ fn ways_taken(state: &State, node: &Node, port: u16) -> Vec<&'static str> {
     let is_held = claims.any(|(claim, _)| claim.ports().contains(&port));
     let is_reserved = offer.reserved.contains(port) || offer.networks.iter().any(|it| it.reserved.contains(port));
     let is_foreign = offer.listeners.iter().any(|listener| listener.port == port);
-    let ways = TAKEN.into_iter().zip([is_held, is_reserved, is_foreign]);
+    let ways = TAKEN.into_iter().zip([is_held, is_foreign, is_reserved]);
     ways.filter_map(|(way, is_so)| is_so.then_some(way)).collect()
 }

@@ -5,9 +5,10 @@ import json
 import socket
 import subprocess
 import urllib.request
+import uuid
 from urllib.parse import quote
 
-from common import Lab, becomes, case, host_network, job, main, port, until
+from common import BIN, Lab, becomes, case, host_network, job, main, port, until
 
 from browser import ENTER, ESCAPE, TAB, Browser  # isort: skip (common puts the lab on the path)
 
@@ -48,7 +49,7 @@ def every_page_fits_a_phone_and_shows_markup_as_text(lab: Lab) -> None:
                              top=f'namespace = "shop"\n meta {{\n note = "{MARKUP}"\n}}\n{links}', group=service("deaf")))
         agent.submit(job("web", port("http", static=80), listen="80", group=service("web")))
         agent.submit(job("ingress", port("https", static=443, host_network="public")))
-        agent.submit(running("crash", "exit 3", top='type = "batch"',
+        agent.submit(running("crash", "echo last words >&2; exit 3", top='type = "batch"',
                              group="restart {\n attempts = 0\n}\nreschedule {\n attempts = 0\n}"))
         agent.api("/v1/var/app/db", {"Items": {"password": MARKUP}})
         browser.go("/ui/", "1 unplaced", "2 running", "1 failed", "1 critical", "ingress finds no node")
@@ -76,7 +77,7 @@ def every_page_fits_a_phone_and_shows_markup_as_text(lab: Lab) -> None:
             (f"/ui/allocations/{allocs['crash']['ID']}", "This allocation has failed", "Exit Code: 3"),
             ("/ui/clients", "n1", "Ready"),
             (node, "Held by 2 allocations", "CPU in use"),
-            (f"{node}/ports", "80 Held web", "443 Reserved", "8080 Foreign busybox", "Dynamic ports of public"),
+            (f"{node}/ports", "80 Held web", "443 Reserved", "8080 Foreign busybox", "of default, public"),
             (f"{node}/ports?port=81", "Port 81 is free"),
             (f"{node}/attributes", f"note {MARKUP}"),
             (f"{node}/events", "Node registered"),
@@ -90,7 +91,7 @@ def every_page_fits_a_phone_and_shows_markup_as_text(lab: Lab) -> None:
             ("/ui/variables/new", "Path"),
             ("/ui/evaluations", "Blocked"),
             ("/ui/servers", "n1.global leader"),
-            ("/ui/search?search=WEB", "Services web", "web.g[0]"),
+            ("/ui/search?search=WEB", "web Running", "web 1 passing", "web.g[0]"),
             ("/ui/settings/tokens", "ACLs are off"),
             ("/ui/jobs/nothing@default", "Job not found"),
             ("/ui/allocations/nonsense", "must be a UUID"),
@@ -100,6 +101,12 @@ def every_page_fits_a_phone_and_shows_markup_as_text(lab: Lab) -> None:
             assert not browser.script("return document.querySelector('main img, [href^=javascript]')"), path
             assert browser.script("return [document.documentElement, ...document.querySelectorAll('.table')]"
                                   ".every((it) => it.scrollWidth <= it.clientWidth)"), f"{path} scrolls sideways"
+        browser.go(f"{node}/ports")
+        browser.use("click", ".cell.held[title^='73–80']")
+        browser.sees("80 Held web", but_not="443 Reserved")
+        browser.go(f"/ui/allocations/{allocs['crash']['ID']}")
+        browser.click("Read its stderr")
+        browser.sees("last words")
         browser.click("Menu", "Allocations", f"{odd}.g[0]", "Logs")
         browser.sees("tick")
         browser.sees(f"tick {int(browser.text().split()[-1]) + 2}")
@@ -139,7 +146,7 @@ def every_action(lab: Lab) -> None:
         browser.sees("2 running", but_not="Deploying")
 
         browser.click("Edit")
-        browser.sees("Jobspec")
+        browser.sees("Jobspec", "has been scaled since")
         assert 'RELEASE = "one"' in browser.script("return document.querySelector('textarea').value")
         plan("two")
         browser.sees("Env[RELEASE]: one → two", "1 as canary")
@@ -215,7 +222,7 @@ def long_lists_by_keyboard(lab: Lab) -> None:
     def add(name):
         agent.api("/v1/jobs", {"Job": {**template, "ID": name, "Name": name}})
 
-    names = [f"é-{number:03}" for number in range(110)]
+    names = [f"j-{number:03}" for number in range(110)]
     for name in names:
         add(name)
     with Browser(lab, agent.address) as browser:
@@ -240,15 +247,15 @@ def long_lists_by_keyboard(lab: Lab) -> None:
         add("a-107")
         browser.sees("a-107")
         browser.press("7")
-        becomes("matches after an update", lambda: rows(browser), ["a-107", "é-107"])
+        becomes("matches after an update", lambda: rows(browser), ["a-107", "j-107"])
         browser.press(TAB + TAB + ENTER)
         browser.sees("Task groups")
         browser.press(TAB * 3)
-        assert browser.focused() == "Stop"
+        assert browser.focused() == "Purge"
         browser.press(ENTER)
         assert browser.focused() == "Cancel"
         browser.press(ESCAPE)
-        becomes("focus", browser.focused, "Stop")
+        becomes("focus", browser.focused, "Purge")
 
         def background():
             return browser.script("return getComputedStyle(document.body).backgroundColor")
@@ -263,6 +270,30 @@ def long_lists_by_keyboard(lab: Lab) -> None:
         for _ in range(6):
             browser.call("POST", "/window", handle=browser.call("POST", "/window/new", type="tab")["handle"])
             browser.load("/ui/servers", "leader")
+
+
+@case
+def who_has_a_port_among_many_nodes(lab: Lab) -> None:
+    host = lab.host("n1")
+    host.add_interface("eth1", "198.18.0.1/24")
+    agent = lab.single(host, host_network("public", interface="eth1", reserved_ports="443"))
+    real = agent.api("/v1/node/" + agent.api("/v1/nodes")[0]["ID"])
+    names = [f"é-{number:02}" for number in range(60)]  # a page's token is a name, and travels in a header
+    fleet = lab.folder / "fleet.json"
+    fleet.write_text(json.dumps([{**real, "ID": str(uuid.uuid4()), "Name": name} for name in names]))
+    subprocess.Popen([BIN, "operator", "simulate-nodes", f"-server={host.ip}:4647", fleet], stdout=subprocess.DEVNULL,
+                     stderr=subprocess.DEVNULL)
+    agent.ready(61)
+    agent.submit(job("ingress", port("https", static=443),
+                     top=f'constraint {{\n attribute = "${{node.unique.name}}"\n value = "{names[-1]}"\n}}'))
+    with Browser(lab, agent.address) as browser:
+        browser.load("/ui/ports?port=443&status=held", f"{names[-1]} {host.ip} default Held 443 TCP, UDP ingress")
+        browser.click("Any state")
+        browser.sees("Page 1")
+        assert rows(browser)[:3] == [names[-1], "n1", names[0]]
+        browser.click("Next")
+        browser.sees("Page 2")
+        assert rows(browser) == names[48:-1]
 
 
 @case

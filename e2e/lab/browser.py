@@ -12,7 +12,7 @@ import urllib.request
 from pathlib import Path
 from typing import Any
 
-from lab import ApiError, Lab, until
+from lab import ApiError, Lab, sh, until
 
 PORT = 9515
 TAB, ENTER, ESCAPE, CONTROL = "\ue004", "\ue007", "\ue00c", "\ue009"
@@ -20,10 +20,12 @@ ELEMENT = "element-6066-11e4-a52e-4f735466cecf"
 FLAGS = ("--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
          "--disable-component-update --disable-sync --disable-dev-shm-usage --no-proxy-server").split()
 
-# While a dialog is open, nothing else can be used.
+# While a dialog is open, nothing else can be used. Nor is a page that another is about to replace.
 FIND = """const [selector, text] = arguments;
+    if (document.querySelector('[aria-busy=true]')) return null;
     const all = [...(document.querySelector('dialog[open]') ?? document).querySelectorAll(selector)];
-    return all.find((it) => it.checkVisibility() && (text === null || it.textContent.trim() === text));"""
+    const isShown = (it) => (it.closest('select') ?? it).checkVisibility();
+    return all.find((it) => isShown(it) && (text === null || it.textContent.trim() === text));"""
 
 
 class Browser:
@@ -32,6 +34,8 @@ class Browser:
         self.driver = subprocess.Popen(["chromedriver", f"--port={PORT}"], stdout=subprocess.DEVNULL,
                                        env={**os.environ, "HOME": str(lab.folder), "TMPDIR": str(lab.folder)})
         until("chromedriver", lambda: self.call("GET", "/status")["ready"])
+        # Chromium drops its requests when an address appears, as a new link's IPv6 one does after a second or two.
+        until("settled addresses", lambda: not sh("ip", "address", "show", "tentative"))
         as_root = ["--no-sandbox"] if os.geteuid() == 0 else []  # it does not start otherwise
         options = {"binary": shutil.which("chromium"), "args": [*FLAGS, *as_root, *flags]}
         wanted = {"goog:chromeOptions": options, "goog:loggingPrefs": {"browser": "SEVERE"}}
@@ -95,7 +99,8 @@ class Browser:
         try:
             until("fitting page", fits)
         except AssertionError:
-            shown = self.script("return document.querySelector('main, body').lastChild.innerText")
+            shown = self.script("return (document.querySelector('main') ?? document.body).innerText")
+            shown = shown or self.call("POST", "/se/log", type="browser")
             raise AssertionError(f"wanted {texts} and not {but_not!r}, saw {shown!r}") from None
 
     def use(self, action: str, selector: str, label: str | None = None, /, **body: Any) -> None:

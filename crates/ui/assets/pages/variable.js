@@ -27,8 +27,8 @@ export function variablePage(params) {
     redraw();
   };
   const columns = [
-    column('Key', ([key]) => key, 'mono key'),
-    column('Value', ([key, value]) => (revealed.has(key) ? h('span.verbatim', value) : h('span.muted', '••••••••')), 'mono wide'),
+    column('Key', ([key]) => key, 'mono name'),
+    column('Value', ([key, value]) => (revealed.has(key) ? h('span.verbatim', value) : h('span.muted', '••••••••')), 'mono half'),
     column('Actions', ([key]) => button(revealed.has(key) ? 'Hide' : 'Show', () => toggle(key), 'small'), 'end'),
   ];
   return async ({ watch }) => {

@@ -290,7 +290,7 @@ def who_has_a_port_among_many_nodes(lab: Lab) -> None:
         browser.load("/ui/ports?port=443&status=held", f"{names[-1]} {host.ip} default Held 443 TCP, UDP ingress")
         browser.click("Any state")
         browser.sees("Page 1")
-        assert rows(browser)[:3] == [names[-1], "n1", names[0]]
+        assert rows(browser)[:4] == [names[-1], names[-1], "n1", names[0]]  # held, and reserved on its other address
         browser.click("Next")
         browser.sees("Page 2")
         assert rows(browser) == names[48:-1]

@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from common import BIN, Lab, becomes, case, host_network, job, main, port, until
 
-from browser import ENTER, ESCAPE, TAB, Browser  # isort: skip (common puts the lab on the path)
+from browser import CONTROL, ENTER, ESCAPE, TAB, Browser  # isort: skip (common puts the lab on the path)
 
 MARKUP = "<img src=x onerror=alert(1)>"
 QUICK_UPDATE = 'update {\n canary = 1\n max_parallel = 3\n min_healthy_time = "10ms"\n health_check = "task_states"\n}'
@@ -46,7 +46,8 @@ def every_page_fits_a_phone_and_shows_markup_as_text(lab: Lab) -> None:
         links = f'ui {{\n description = "{MARKUP}"\n link {{\n label = "L"\n url = "javascript:alert(1)"\n}}\n}}'
         agent.api("/v1/namespace/shop", {})
         agent.submit(running(odd, f"echo '{MARKUP}'; echo grumble >&2; while sleep 0.2; do echo tick $((n+=1)); done",
-                             top=f'namespace = "shop"\n meta {{\n note = "{MARKUP}"\n}}\n{links}', group=service("deaf")))
+                             top=f'namespace = "shop"\n meta {{\n note = "{MARKUP}"\n}}\n{links}',
+                             group=service("deaf")))
         agent.submit(job("web", port("http", static=80), listen="80", group=service("web")))
         agent.submit(job("ingress", port("https", static=443, host_network="public")))
         agent.submit(running("crash", "echo last words >&2; exit 3", top='type = "batch"',
@@ -256,6 +257,9 @@ def long_lists_by_keyboard(lab: Lab) -> None:
         assert browser.focused() == "Cancel"
         browser.press(ESCAPE)
         becomes("focus", browser.focused, "Purge")
+        browser.use("value", "main button", text=f"{CONTROL}k")
+        browser.press("443" + ENTER)
+        browser.sees("Who has port 443?")
 
         def background():
             return browser.script("return getComputedStyle(document.body).backgroundColor")

@@ -44,7 +44,8 @@ def setting(finding: dict) -> str:
 @case
 def looking_changes_nothing_and_needs_no_root(lab: Lab) -> None:
     doctor = Doctor(lab)
-    look = "ip -o link; ip route; nft list ruleset; cat /proc/sys/net/ipv4/ip_forward /proc/net/ip_tables_names; ls /run"
+    look = "ip -o link; ip route; nft list ruleset; cat /proc/sys/net/ipv4/ip_forward /proc/net/ip_tables_names"
+    look += "; ls /run"
     before = doctor.host.run("sh", "-c", f"{look}; true")
     doctor.finds("bridge", "ok")
     doctor.finds("exec", "ok")

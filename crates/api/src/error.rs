@@ -130,7 +130,7 @@ impl IntoResponse for Error {
     fn into_response(self) -> Response {
         let mut response = (self.status(), [("x-content-type-options", "nosniff")], self.to_string()).into_response();
         if let Self::Denied(reason) = self
-            && let Ok(reason) = reason.try_into()
+            && let Ok(reason) = reason.into_bytes().try_into()
         {
             response.headers_mut().insert("x-berth-denied", reason);
         }

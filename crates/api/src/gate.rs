@@ -26,7 +26,7 @@ pub async fn pass(api: Arc<Api>, request: Request) -> Response {
         None => answer(&api, request).await.into_response(),
     };
     for (name, value) in &api.config.agent.http_api_response_headers {
-        if let (Ok(name), Ok(value)) = (HeaderName::try_from(name), HeaderValue::try_from(value))
+        if let (Ok(name), Ok(value)) = (HeaderName::try_from(name), HeaderValue::try_from(value.as_bytes()))
             // Headers that were meant for the API must not loosen the pages' own.
             && !(is_page && response.headers().contains_key(&name))
         {

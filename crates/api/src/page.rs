@@ -74,7 +74,7 @@ impl<W: Fields + DeserializeOwned> Page<W> {
         let page: Vec<_> = passing.by_ref().take(self.size).collect::<Result<_>>()?;
         let mut response = self.call.json_list(page.iter().map(shown))?;
         if let Some(next) = passing.next().transpose()? {
-            let token = HeaderValue::try_from(token(&next)).map_err(Error::internal)?;
+            let token = HeaderValue::try_from(token(&next).into_bytes()).map_err(Error::internal)?;
             response.headers_mut().insert("x-nomad-nexttoken", token);
         }
         Ok(response)

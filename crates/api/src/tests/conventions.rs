@@ -86,11 +86,20 @@ async fn a_blocking_query_waits_for_its_own_subject() {
 async fn pages(agent: &Agent, path: &str, key: &str) -> Value {
     let (mut pages, mut token) = (Vec::new(), Some(String::new()));
     while let Some(next) = token {
-        let answer = agent.ask(&format!("GET {path}&next_token={next}"), Value::Null).await;
+        let answer = agent.ask(&format!("GET {path}&next_token={}", next.replace('é', "%C3%A9")), Value::Null).await;
         pages.push(column(&answer.json(), key));
         token = answer.header("x-nomad-nexttoken").map(str::to_owned);
     }
     pages.into()
+}
+
+#[tokio::test]
+async fn a_page_may_start_at_any_name() {
+    let agent = Agent::start().await;
+    for id in ["a", "é"] {
+        agent.run(job(id, 0)).await;
+    }
+    assert_eq!(pages(&agent, "jobs?per_page=1", "ID").await, json!([["a"], ["é"]]));
 }
 
 #[tokio::test]

@@ -49,7 +49,7 @@ impl Answer {
     }
 
     fn header(&self, name: &str) -> Option<&str> {
-        self.headers.get(name).map(|value| value.to_str().unwrap())
+        self.headers.get(name).map(|value| str::from_utf8(value.as_bytes()).unwrap())
     }
 
     fn index(&self) -> Index {

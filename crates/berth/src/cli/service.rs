@@ -50,10 +50,12 @@ impl Command {
                 list.show(api.within(&namespace).get(&["service", &name]), |all| instances(all, style)).await
             }
             Self::Delete { service, id } => {
-                // A token that may not read the service can still give a whole ID.
+                // A token that may not read the service can still give a whole ID. An unknown one gets the server's answer.
                 let id = match api.get(&["service", &service]).if_allowed::<Vec<Service>>().await? {
-                    Some(all) => by_prefix("instance", &id, all, |it| &it.id, |all| instances(all, style))?.id,
-                    None => id,
+                    Some(all) if all.iter().any(|it| it.id.starts_with(&id)) => {
+                        by_prefix("instance", &id, all, |it| &it.id, |all| instances(all, style))?.id
+                    }
+                    _ => id,
                 };
                 api.delete(&["service", &service, &id]).send().await?;
                 show("Successfully deleted service registration")

@@ -15,8 +15,8 @@ use crate::{Random, report};
 
 /// A job's share of one turn, so that a huge job starves no other.
 const MAX_PLACEMENTS_PER_JOB: usize = 2048;
-/// A turn takes no further job once it has this many steps, or this many jobs.
-const MAX_STEPS_PER_TURN: usize = 4096;
+/// A turn takes no further job once it has this many steps, or this many jobs. Its plans are in memory thrice.
+const MAX_STEPS_PER_TURN: usize = 2048;
 const MAX_JOBS_PER_TURN: usize = 256;
 /// Finding out why this many nodes refuse a group takes about as long as a placement, and counts as a step.
 const REFUSALS_PER_STEP: usize = 8;

@@ -20,6 +20,7 @@ mod raft;
 mod storage;
 #[cfg(test)]
 mod tests;
+mod worker;
 
 pub use access::Access;
 pub use backup::Backup;

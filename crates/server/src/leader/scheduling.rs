@@ -8,12 +8,12 @@ use model::Timestamp;
 use scheduler::Planner;
 use state::{Command, State};
 use tokio::sync::mpsc::{self, error::TryRecvError};
-use tokio::task::{JoinError, spawn_blocking};
 
 use super::{Backoff, FIRST_DELAY, write_all};
 use crate::Error;
 use crate::feed::{Feed, Step};
 use crate::raft::Consensus;
+use crate::worker::Worker;
 
 /// Timers follow the steady clock and the planner the wall clock, which may jump.
 const MAX_SLEEP: Duration = Duration::from_secs(1);
@@ -32,11 +32,13 @@ pub(super) async fn run(leader: &Consensus, feed: &Feed) -> Infallible {
 /// Runs one planner for as long as it keeps up with the changes and its commands reach the log.
 async fn plan(leader: &Consensus, feed: &Feed, backoff: &mut Backoff) -> Result<(), Error> {
     let (state, mut steps) = feed.follow();
-    let mut desk = spawn_blocking(|| Desk { planner: Planner::new(&state), state }).await.map_err(Error::internal)?;
+    let worker = Worker::start("planner").map_err(Error::internal)?;
+    let mut desk = worker.run(|| Desk { planner: Planner::new(&state), state }).await.map_err(Error::internal)?;
     let mut unseen = Vec::new();
     while take_ready(&mut steps, &mut unseen) {
+        let seen = std::mem::take(&mut unseen);
         let commands;
-        (desk, commands) = desk.turn(std::mem::take(&mut unseen)).await.map_err(Error::internal)?;
+        (desk, commands) = worker.run(|| desk.turn(seen)).await.map_err(Error::internal)?;
         if commands.is_empty() {
             tokio::select! {
                 step = steps.recv() => unseen.extend(step),
@@ -84,16 +86,12 @@ struct Desk {
 }
 
 impl Desk {
-    /// Runs on a thread of its own, since a turn may take long.
-    async fn turn(mut self, steps: Vec<Step>) -> Result<(Self, Vec<Command>), JoinError> {
-        let turn = move || {
-            for (state, published) in steps {
-                self.planner.observe(&state, &published.changes);
-                self.state = state;
-            }
-            let commands = self.planner.turn(&self.state, crate::now(), rand::random());
-            (self, commands)
-        };
-        spawn_blocking(turn).await
+    fn turn(mut self, steps: Vec<Step>) -> (Self, Vec<Command>) {
+        for (state, published) in steps {
+            self.planner.observe(&state, &published.changes);
+            self.state = state;
+        }
+        let commands = self.planner.turn(&self.state, crate::now(), rand::random());
+        (self, commands)
     }
 }

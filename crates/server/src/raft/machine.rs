@@ -14,15 +14,17 @@ use super::effects::Effects;
 use super::{Entry, LogId, Snapshot, SnapshotMeta, StoredMembership, Types};
 use crate::feed::{Feed, Published};
 use crate::storage::{Image, Snapshots};
+use crate::worker::Worker;
 
-/// Entries applied in one hop to a blocking thread. Even a small command may touch a whole fleet's allocations, so
-/// none runs on the threads that answer heartbeats.
+/// Entries applied in one hop to another thread. Even a small command may touch a whole fleet's allocations, so
+/// only a lone, slight one runs on the threads that answer heartbeats: the hop would take longer than it does.
 const BATCH: usize = 256;
 
 pub(crate) struct Machine {
     position: SnapshotMeta,
     pub(super) effects: Arc<Effects>,
     snapshots: Arc<Snapshots>,
+    worker: Option<Worker>,
     /// The size of the commands applied since the last snapshot was begun.
     pub(super) backlog_bytes: Arc<AtomicU64>,
 }
@@ -31,7 +33,12 @@ impl Machine {
     /// `feed` must hold the state as of `position`.
     pub(crate) fn new(position: SnapshotMeta, feed: Arc<Feed>, snapshots: Arc<Snapshots>) -> Self {
         let effects = Arc::new(Effects::new(feed, position.last_log_id));
-        Self { position, effects, snapshots, backlog_bytes: Arc::default() }
+        Self { position, effects, snapshots, worker: None, backlog_bytes: Arc::default() }
+    }
+
+    fn worker(&mut self) -> io::Result<&Worker> {
+        let worker = self.worker.take().map_or_else(|| Worker::start("apply"), Ok)?;
+        Ok(self.worker.insert(worker))
     }
 
     fn advance(&mut self, entry: &Entry) {
@@ -84,7 +91,12 @@ impl RaftStateMachine<Types> for Machine {
             let batch = batch.into_iter().collect::<io::Result<Vec<_>>>()?;
             batch.iter().for_each(|(entry, _)| self.advance(entry));
             let effects = self.effects.clone();
-            spawn_blocking(move || apply_batch(&effects, batch)).await??;
+            match &batch[..] {
+                [(Entry { payload: EntryPayload::Normal(it), .. }, _)] if it.is_slight() => {
+                    apply_batch(&effects, batch)?
+                }
+                _ => self.worker()?.run(move || apply_batch(&effects, batch)).await??,
+            }
             self.effects.advance(self.position.last_log_id);
         }
         Ok(())

@@ -4,11 +4,13 @@ use std::fmt;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use state::Command;
 
 use crate::Error;
 use crate::budget::{Budget, Share};
 
 pub(crate) const MAX_ENTRY_BYTES: usize = 128 << 20;
+const SLIGHT_BYTES: usize = 8 << 10;
 
 /// An encoded [`state::Entry`]. Clones share it.
 #[derive(Clone)]
@@ -23,8 +25,10 @@ struct Inner {
 impl Proposal {
     /// Decodes the entry again at once. What is applied now is then exactly what a restart will apply, and an entry
     /// that could not be read back never reaches the log.
-    pub(crate) fn new(entry: &state::Entry, budget: &Budget) -> Result<Self, Error> {
+    pub(crate) fn new(entry: state::Entry, budget: &Budget) -> Result<Self, Error> {
         let bytes = entry.encode().map_err(Error::internal)?;
+        // Its memory then serves the copy.
+        drop(entry);
         if bytes.len() > MAX_ENTRY_BYTES {
             return Err(Error::TooLarge);
         }
@@ -39,6 +43,13 @@ impl Proposal {
 
     pub(crate) fn bytes(&self) -> &[u8] {
         &self.0.bytes
+    }
+
+    /// Whether it was proposed here, and concerns only a small job or a few placements.
+    pub(crate) fn is_slight(&self) -> bool {
+        let is_narrow =
+            |entry: &state::Entry| matches!(entry.command, Command::RegisterJob(_) | Command::ApplyPlans(_));
+        self.bytes().len() <= SLIGHT_BYTES && self.0.decoded.lock().as_ref().is_some_and(|(entry, _)| is_narrow(entry))
     }
 
     pub(crate) fn take_entry(&self) -> Result<state::Entry, msgpack::Error> {

@@ -89,7 +89,7 @@ impl Consensus {
         if needed > common {
             return Err(Error::OlderServer { needed, common });
         }
-        Proposal::new(&state::Entry { at: crate::now(), seed, command }, &self.budget)
+        Proposal::new(state::Entry { at: crate::now(), seed, command }, &self.budget)
     }
 
     /// Ends only with a failure. Success reaches the ticket's holder.

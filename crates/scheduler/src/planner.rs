@@ -14,7 +14,7 @@ use crate::schedule::{Order, schedule};
 use crate::{Random, report};
 
 /// A job's share of one turn, so that a huge job starves no other.
-const MAX_PLACEMENTS_PER_JOB: usize = 2048;
+const MAX_PLACEMENTS_PER_JOB: usize = MAX_STEPS_PER_TURN / 2;
 /// A turn takes no further job once it has this many steps, or this many jobs. Its plans are in memory thrice.
 const MAX_STEPS_PER_TURN: usize = 2048;
 const MAX_JOBS_PER_TURN: usize = 256;

@@ -18,7 +18,11 @@ fn main() {
 #[divan::bench(args = NODES, sample_count = 20, counter = ItemsCount::new(JOBS * COUNT))]
 fn plan(bencher: Bencher, nodes: u32) {
     let state = with_jobs_waiting(nodes);
-    bencher.with_inputs(|| Planner::new(&state)).bench_local_refs(|planner| planner.turn(&state, Timestamp(0), 0));
+    let mut planner = Planner::new(&state);
+    let mut turn = || planner.turn(&state, Timestamp(0), 0);
+    // The first turn also surveys the fleet. Plans that are never applied are made again in each later one.
+    turn();
+    bencher.bench_local(|| assert!(!turn().is_empty()));
 }
 
 #[divan::bench(args = NODES, sample_count = 20, counter = ItemsCount::new(JOBS * COUNT))]

@@ -3,7 +3,6 @@
 //! A score is the mean of the parts that apply, as in Nomad: packing, the group's other allocations on the node,
 //! affinities and spread. Every node is scored once; after that only the node that changed is scored again.
 
-use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 use std::f32::consts::LOG2_10;
 
@@ -25,6 +24,10 @@ pub struct Ranking<'a> {
     kind_numbers: BTreeMap<Values, u32>,
     /// By position in the fleet; `None` for a node that takes no new allocations or does not suit the group.
     candidates: Vec<Option<Candidate>>,
+    /// By position: the group's allocations on the node.
+    siblings: Vec<u32>,
+    /// By position: the score with which the node is listed.
+    listed: Vec<Option<Parts>>,
     suited: u32,
 }
 
@@ -34,16 +37,20 @@ struct Kind {
     ranks: BinaryHeap<Rank>,
 }
 
-/// Equal scores go to the first node, so that the order is total.
-type Rank = (i32, Reverse<u32>);
+/// A score above a node's position, in one number that compares without a branch. Equal scores go to the first node.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Rank(i64);
+
+impl Rank {
+    fn position(self) -> usize {
+        !(self.0 as u32) as usize
+    }
+}
 
 #[derive(Clone, Copy)]
 struct Candidate {
     kind: u32,
     liking: f32,
-    /// The group's allocations on the node.
-    siblings: u32,
-    listed: Option<Parts>,
 }
 
 #[derive(Clone, Copy)]
@@ -62,7 +69,7 @@ impl Parts {
     }
 
     fn rank(self, position: usize) -> Rank {
-        ((self.mean() * 1e8) as i32, Reverse(position as u32))
+        Rank(i64::from((self.mean() * 1e8) as i32) << 32 | i64::from(!(position as u32)))
     }
 }
 
@@ -88,13 +95,15 @@ impl<'a> Ranking<'a> {
             kinds: Vec::new(),
             kind_numbers: BTreeMap::new(),
             candidates: Vec::new(),
+            siblings: vec![0; fleet.slots().len()],
+            listed: vec![None; fleet.slots().len()],
             suited: 0,
         };
         let suited = fleet.suited(&needs.criteria);
         ranking.candidates = ranking.judge_all(fleet, suited);
         ranking.suited = ranking.candidates.iter().flatten().count() as u32;
         residents.for_each(|node| ranking.count(fleet.position(node.id), node, 1));
-        fleet.slots().iter().enumerate().for_each(|(position, slot)| ranking.list(position, slot, needs));
+        ranking.list_all(fleet, needs);
         ranking
     }
 
@@ -120,7 +129,7 @@ impl<'a> Ranking<'a> {
             self.kinds.len() as u32 - 1
         });
         let liking = self.affinities.iter().filter(|(test, _)| test.passes(node)).map(|(_, share)| share).sum();
-        Candidate { kind, liking, siblings: 0, listed: None }
+        Candidate { kind, liking }
     }
 
     pub fn is_suited(&self, position: usize) -> bool {
@@ -129,29 +138,41 @@ impl<'a> Ranking<'a> {
 
     /// Notes that the group has more or fewer allocations on the node. The node must then be listed again.
     pub fn count(&mut self, position: Option<usize>, node: &NodeInfo, change: i32) {
-        if let Some(candidate) = position.and_then(|position| self.candidates[position].as_mut()) {
-            candidate.siblings = candidate.siblings.saturating_add_signed(change);
+        if let Some(position) = position {
+            self.siblings[position] = self.siblings[position].saturating_add_signed(change);
         }
         self.spreads.count(node, change);
     }
 
     /// Lists the node with its present score, unless it is unsuited or too full.
-    #[inline]
     pub fn list(&mut self, position: usize, slot: &Slot, needs: &Needs) {
         let Some(candidate) = self.candidates[position] else { return };
-        let demand = needs.demand(slot.mhz_per_core);
-        let listed = slot.has_room(demand).then(|| self.parts(candidate, self.packing(slot, demand)));
-        if let Some(parts) = listed {
-            self.kinds[candidate.kind as usize].ranks.push(parts.rank(position));
+        self.listed[position] = self.packing_if_room(slot, needs).map(|it| self.parts(position, candidate, it));
+        self.kinds[candidate.kind as usize].ranks.extend(self.listed[position].map(|parts| parts.rank(position)));
+    }
+
+    /// In a large fleet this is most of a plan's cost. So a node shares the packing of the last one of its class if they
+    /// are loaded alike, and the heaps are built at the end.
+    fn list_all(&mut self, fleet: &Fleet, needs: &Needs) {
+        let mut by_kind = vec![Vec::new(); self.kinds.len()];
+        let mut by_class: Vec<Option<(&Slot, f32)>> = vec![None; fleet.class_count().max(1)];
+        for (position, slot) in fleet.slots().iter().enumerate() {
+            let Some(candidate) = self.candidates[position] else { continue };
+            let last = &mut by_class[slot.class.unwrap_or(0)];
+            let shared = last.filter(|(other, _)| other.is_loaded_like(slot)).map(|(_, packing)| packing);
+            let Some(packing) = shared.or_else(|| self.packing_if_room(slot, needs)) else { continue };
+            *last = Some((slot, packing));
+            let parts = self.parts(position, candidate, packing);
+            self.listed[position] = Some(parts);
+            by_kind[candidate.kind as usize].push(parts.rank(position));
         }
-        self.candidates[position] = Some(Candidate { listed, ..candidate });
+        self.kinds.iter_mut().zip(by_kind).for_each(|(kind, ranks)| kind.ranks = ranks.into());
     }
 
     /// Takes the best node off the list.
     pub fn take_best(&mut self) -> Option<usize> {
-        let Self { kinds, candidates, spreads, .. } = self;
-        let listed = |&(_, Reverse(position)): &Rank| Some((position as usize, candidates[position as usize]?.listed?));
-        let holds = |rank: &Rank| listed(rank).is_some_and(|(position, parts)| parts.rank(position) == *rank);
+        let Self { kinds, listed, spreads, .. } = self;
+        let holds = |rank: &Rank| listed[rank.position()].is_some_and(|parts| parts.rank(rank.position()) == *rank);
         for Kind { ranks, .. } in kinds.iter_mut() {
             while ranks.peek().is_some_and(|rank| !holds(rank)) {
                 ranks.pop();
@@ -159,18 +180,25 @@ impl<'a> Ranking<'a> {
         }
         spreads.level(kinds.iter().filter(|kind| !kind.ranks.is_empty()).map(|kind| &kind.values));
         let leaders = kinds.iter().filter_map(|kind| {
-            let (position, parts) = listed(kind.ranks.peek()?)?;
-            Some(parts.with(spreads.bonus(&kind.values)).rank(position))
+            let position = kind.ranks.peek()?.position();
+            Some(listed[position]?.with(spreads.bonus(&kind.values)).rank(position))
         });
-        let (_, Reverse(position)) = leaders.max()?;
-        candidates[position as usize].as_mut()?.listed = None;
-        Some(position as usize)
+        let position = leaders.max()?.position();
+        listed[position] = None;
+        Some(position)
     }
 
     pub fn score(&self, position: usize, slot: &Slot, needs: &Needs) -> Option<Score> {
         let (candidate, packing) = (self.candidates[position]?, self.packing(slot, needs.demand(slot.mhz_per_core)));
         let bonus = self.spreads.bonus(&self.kinds[candidate.kind as usize].values);
-        Some(Score { total: self.parts(candidate, packing).with(bonus).mean(), packing, nodes_evaluated: self.suited })
+        let total = self.parts(position, candidate, packing).with(bonus).mean();
+        Some(Score { total, packing, nodes_evaluated: self.suited })
+    }
+
+    #[inline]
+    fn packing_if_room(&self, slot: &Slot, needs: &Needs) -> Option<f32> {
+        let demand = needs.demand(slot.mhz_per_core);
+        slot.has_room(demand).then(|| self.packing(slot, demand))
     }
 
     fn packing(&self, slot: &Slot, demand: Resources) -> f32 {
@@ -178,7 +206,9 @@ impl<'a> Ranking<'a> {
         if self.algorithm == Algorithm::Binpack { fullness } else { 1.0 - fullness }
     }
 
-    fn parts(&self, Candidate { siblings, liking, .. }: Candidate, packing: f32) -> Parts {
+    #[inline]
+    fn parts(&self, position: usize, Candidate { liking, .. }: Candidate, packing: f32) -> Parts {
+        let siblings = self.siblings[position];
         Parts { sum: packing, count: 1.0 }
             .with((siblings > 0).then(|| -((siblings + 1) as f32 / self.count as f32).min(2.0)))
             .with((liking != 0.0).then_some(liking))

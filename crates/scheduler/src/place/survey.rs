@@ -40,6 +40,13 @@ impl Slot {
     pub fn has_room(&self, demand: Resources) -> bool {
         self.held.allocs < self.max_allocs && (self.held.resources + demand).fits_in(self.capacity)
     }
+
+    /// Whether every group would fit and pack both in the same way.
+    #[inline]
+    pub fn is_loaded_like(&self, other: &Self) -> bool {
+        let facts = |slot: &Self| (slot.held, slot.capacity, slot.mhz_per_core, slot.max_allocs);
+        facts(self) == facts(other)
+    }
 }
 
 impl Survey {

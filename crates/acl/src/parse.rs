@@ -65,8 +65,7 @@ fn path(label: &Item, body: Body) -> Result<PathRule> {
 /// Beside letters and digits, the name may have the characters of `marks`.
 fn named<C: Graded>(label: &Item, body: &Body, marks: &str) -> Result<Named<C>> {
     let name = label.key.clone();
-    let is_allowed = |c: char| c.is_ascii_alphanumeric() || marks.contains(c);
-    if !(1..=MAX_NAME_BYTES).contains(&name.len()) || !name.chars().all(is_allowed) {
+    if !text::is_name(&name, marks, MAX_NAME_BYTES) {
         let rule = format!("1 to {MAX_NAME_BYTES} letters, digits or any of {marks:?}");
         return Err(Diagnostic::error(format!("invalid name {name:?}: it must be {rule}")).at(&label.key_span));
     }

@@ -49,8 +49,7 @@ pub(crate) fn recursor(word: &str) -> Result<SocketAddr, String> {
 }
 
 pub(crate) fn check(table: &Table, diagnostics: &mut Diagnostics) {
-    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
-    let is_label = |label: &str| (1..=MAX_LABEL_BYTES).contains(&label.len()) && label.bytes().all(is_plain);
+    let is_label = |label: &str| text::is_name(label, "-_", MAX_LABEL_BYTES);
     if let Some(domain) = domain(table).filter(|it| it.len() > MAX_DOMAIN_BYTES || !it.split('.').all(is_label)) {
         let rule = format!("{domain:?} is not a domain of up to {MAX_DOMAIN_BYTES} bytes, such as \"berth\"");
         diagnostics.push(rules::error(table, "dns.domain", rule));

@@ -47,6 +47,5 @@ impl Kubernetes {
 }
 
 fn is_label(name: &str) -> bool {
-    let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
-    is_plain && name.len() <= MAX_NAME_BYTES && name.trim_matches('-') == name
+    text::is_plain(name, "-") && name.len() <= MAX_NAME_BYTES && name.trim_matches('-') == name
 }

@@ -62,7 +62,7 @@ fn names(table: &Table, diagnostics: &mut Diagnostics) {
     let pool = table.text(path).unwrap_or_default();
     if pool == "all" {
         diagnostics.push(error(table, path, "\"all\" stands for every pool, so a node cannot join it"));
-    } else if pool.len() > MAX_POOL_NAME_BYTES || !pool.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) {
+    } else if pool.len() > MAX_POOL_NAME_BYTES || !text::is_plain(&pool, "-_") {
         let rule = format!("{pool:?} is not up to {MAX_POOL_NAME_BYTES} letters, digits, hyphens and underscores");
         diagnostics.push(error(table, path, rule));
     }
@@ -85,10 +85,8 @@ fn ranges(table: &Table, diagnostics: &mut Diagnostics) {
 
 fn bridge(table: &Table, diagnostics: &mut Diagnostics) {
     let path = "client.bridge_network_name";
-    let is_plain = |name: &String| {
-        let is_allowed = name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
-        is_allowed && name.len() <= MAX_INTERFACE_NAME_BYTES && name.starts_with(char::is_alphanumeric)
-    };
+    let is_plain =
+        |name: &String| text::is_name(name, "-_.", MAX_INTERFACE_NAME_BYTES) && name.starts_with(char::is_alphanumeric);
     if let Some(name) = table.text(path).filter(|name| !is_plain(name)) {
         let rule = format!("up to {MAX_INTERFACE_NAME_BYTES} letters, digits, hyphens, underscores and dots");
         diagnostics.push(error(table, path, format!("{name:?} is not an interface's name: {rule}")));
@@ -111,8 +109,8 @@ fn bridge(table: &Table, diagnostics: &mut Diagnostics) {
 fn headers(table: &Table, diagnostics: &mut Diagnostics) {
     let path = "http_api_response_headers";
     for (name, value) in table.map(path).unwrap_or_default() {
-        let in_name = |c: char| c.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(c);
-        if name.is_empty() || !name.chars().all(in_name) || value.contains(|c: char| c.is_control() && c != '\t') {
+        let is_token = !name.is_empty() && text::is_plain(&name, "!#$%&'*+-.^_`|~");
+        if !is_token || value.contains(|c: char| c.is_control() && c != '\t') {
             diagnostics.push(error(table, path, format!("{name:?} = {value:?} is not a valid HTTP header")));
         }
     }

@@ -70,8 +70,7 @@ impl VariableKey {
 
     /// Whether a variable may be written here.
     pub fn check(&self) -> Result<(), InvalidVariable> {
-        let is_fit = |byte: u8| byte.is_ascii_alphanumeric() || b"-_~/".contains(&byte);
-        if !(1..=MAX_VARIABLE_PATH_BYTES).contains(&self.path.len()) || !self.path.bytes().all(is_fit) {
+        if !text::is_name(&self.path, "-_~/", MAX_VARIABLE_PATH_BYTES) {
             return Err(InvalidVariable::Path(self.path.clone()));
         }
         match self.path.split('/').collect::<Vec<_>>()[..] {

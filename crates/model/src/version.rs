@@ -84,7 +84,7 @@ impl Version {
             return Some(Self { numbers, pre: Vec::new() });
         }
         let identifier = |part: &str| {
-            let plain = !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || "-~".contains(c));
+            let plain = !part.is_empty() && text::is_plain(part, "-~");
             plain.then(|| part.parse().map_or_else(|_| Identifier::Word(part.to_owned()), Identifier::Number))
         };
         let pre = rest.strip_prefix('-').or((dialect == Dialect::Loose).then_some(rest))?;

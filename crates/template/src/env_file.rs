@@ -37,9 +37,7 @@ fn entry(line: &[u8]) -> Result<Option<(String, String)>, Mistake> {
     let (key, rest) = line.split_once('=').ok_or(Mistake::NoSeparator)?;
     let key = key.trim_end();
     let key = key.strip_prefix("export ").unwrap_or(key).trim_start();
-    if !key.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
-        || key.contains(|c: char| !c.is_ascii_alphanumeric() && !"/_.".contains(c))
-    {
+    if !key.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') || !text::is_plain(key, "/_.") {
         return Err(Mistake::Key);
     }
     let value = value(rest.trim_start())?;

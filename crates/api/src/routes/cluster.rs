@@ -101,8 +101,7 @@ pub fn pool_to_list(state: &State, name: Option<String>) -> Result<Option<String
 fn checked_name(call: &Call, in_body: String, description: &str, marks: &str) -> Result<String> {
     let name =
         if call.name.is_empty() { in_body } else { call.check_name("Name", &in_body).map(|()| call.name.clone())? };
-    let is_allowed = |c: char| c.is_ascii_alphanumeric() || marks.contains(c);
-    if !(1..=MAX_NAME_BYTES).contains(&name.len()) || !name.chars().all(is_allowed) {
+    if !text::is_name(&name, marks, MAX_NAME_BYTES) {
         let rule = format!("1 to {MAX_NAME_BYTES} letters, digits or any of {marks:?}");
         return Err(Error::invalid(format!("invalid name {name:?}: it must be {rule}")));
     }

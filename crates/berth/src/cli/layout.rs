@@ -140,7 +140,7 @@ pub fn counted(count: impl Display, noun: &str) -> String {
 
 /// Quoted, if need be, for a command that the reader may paste.
 pub fn shell_word(word: &str) -> String {
-    let is_plain = !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./=:,@+".contains(c));
+    let is_plain = !word.is_empty() && text::is_plain(word, "-_./=:,@+");
     if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }
 

@@ -67,7 +67,7 @@ fn judge_chain(chain: &ClosedChain, bridge: &str) -> Finding {
     const KEEP: &str = "and add the same to the file that loads your rules, such as /etc/nftables.conf";
     let ClosedChain { family, table, name, hook } = chain;
     // `nft` joins its arguments and parses them again, so a name could smuggle in a command of its own.
-    let is_plain = |name: &str| name.chars().all(|it| it.is_ascii_alphanumeric() || "_-./".contains(it));
+    let is_plain = |name: &str| text::is_plain(name, "_-./");
     let (finding, rules) = match hook {
         Hook::Forward => (
             FIREWALL.warn(

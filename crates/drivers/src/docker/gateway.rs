@@ -21,7 +21,7 @@ impl Shared {
             None if task.network_namespace.is_some() => return Gateway::OfGroup,
             None | Some("default") => DEFAULT_NETWORK,
             Some("host") => return Gateway::Loopback,
-            Some(name) if name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte)) => name,
+            Some(name) if text::is_plain(name, "_.-") => name,
             Some(_) => return Gateway::None,
         };
         let found = match self.engine.call(get(format!("/networks/{network}"))).await {

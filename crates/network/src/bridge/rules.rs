@@ -86,8 +86,7 @@ pub fn is_own_table(name: &str) -> bool {
 
 /// Whether a name is safe in a rule, a path and a command line.
 pub fn is_plain_name(name: &str) -> bool {
-    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte);
-    name.len() < nix::libc::IFNAMSIZ && name.starts_with(char::is_alphanumeric) && name.bytes().all(is_plain)
+    text::is_name(name, "_-.", nix::libc::IFNAMSIZ - 1) && name.starts_with(char::is_alphanumeric)
 }
 
 pub fn rule_count() -> usize {

@@ -58,8 +58,7 @@ impl Conflist {
     pub fn parse(bytes: &[u8]) -> Result<Self, ConflistError> {
         let text = text::decode(bytes)?;
         let Head { name, cni_version, cni_versions, disable_check, plugins } = serde_json::from_str(&text)?;
-        let is_plain = |c: char| c.is_ascii_alphanumeric() || "_.-".contains(c);
-        if !name.starts_with(|c: char| c.is_ascii_alphanumeric()) || !name.chars().all(is_plain) {
+        if !name.starts_with(|c: char| c.is_ascii_alphanumeric()) || !text::is_plain(&name, "_.-") {
             return Err(ConflistError::Name(name));
         }
         let plugins = plugins.map_or_else(|| serde_json::from_str(&text).map(|only| vec![only]), Ok)?;

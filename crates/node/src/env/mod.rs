@@ -44,11 +44,6 @@ pub struct Scope<'a> {
     budget: Cell<usize>,
 }
 
-/// Nomad turns what does not belong in a variable's name into underscores.
-fn clean(name: &str) -> String {
-    name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "_")
-}
-
 /// The cores that a task has to itself.
 pub fn cores_of(alloc: &Allocation, task: &Task) -> Vec<u16> {
     alloc.grant.cores.iter().filter(|grant| grant.task == task.name).flat_map(|grant| grant.cores.clone()).collect()
@@ -90,7 +85,7 @@ impl<'a> Scope<'a> {
         }
         scope.add_meta(alloc, group, task)?;
         // Only now, since whoever dispatches a job writes its meta.
-        scope.vars.extend(granted.env.into_iter().map(|(name, token)| (clean(&name), token)));
+        scope.vars.extend(granted.env.into_iter().map(|(name, token)| (text::variable_name(&name), token)));
         scope.secrets = granted.secrets;
         if let Some(task) = task {
             scope.add_env(&task.env)?;
@@ -99,7 +94,7 @@ impl<'a> Scope<'a> {
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {
-        let var = |name: &str| self.vars.get(name).or_else(|| self.vars.get(&clean(name)));
+        let var = |name: &str| self.vars.get(name).or_else(|| self.vars.get(&text::variable_name(name)));
         let found = match name.split_once('.') {
             Some(("node", "region")) => return Some(self.region),
             Some(("node", "unique.id")) => Some(&self.node_id),
@@ -117,7 +112,7 @@ impl<'a> Scope<'a> {
     }
 
     fn set(&mut self, name: &str, value: impl ToString) {
-        self.vars.insert(clean(&format!("NOMAD_{name}")), value.to_string());
+        self.vars.insert(text::variable_name(&format!("NOMAD_{name}")), value.to_string());
     }
 
     fn add_identity(&mut self, alloc: &Allocation, alloc_dir: &Path) {
@@ -222,7 +217,7 @@ impl<'a> Scope<'a> {
             for (key, value) in ready {
                 waiting.remove(key);
                 let (key, value) = (self.fill(key)?, self.fill(value)?);
-                self.vars.insert(clean(&key), value);
+                self.vars.insert(text::variable_name(&key), value);
             }
         }
         Ok(())

@@ -30,8 +30,7 @@ pub(super) fn registration(Register { info, secret, region }: &Register, own_reg
 }
 
 fn pool(name: &str) -> Result<(), String> {
-    let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
-    if name.is_empty() || name.len() > MAX_POOL_NAME_BYTES || !name.bytes().all(allowed) {
+    if !text::is_name(name, "-_", MAX_POOL_NAME_BYTES) {
         return Err(format!("a node pool's name must have 1 to {MAX_POOL_NAME_BYTES} letters, digits, - or _"));
     }
     if name == ALL_POOL {

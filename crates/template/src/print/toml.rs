@@ -43,7 +43,7 @@ fn table(map: &Map, path: &[String], out: &mut String) -> Result<()> {
 }
 
 fn key(name: &str) -> String {
-    let is_bare = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+    let is_bare = !name.is_empty() && text::is_plain(name, "_-");
     if is_bare { name.to_owned() } else { Json::from(name).to_string() }
 }
 

@@ -37,7 +37,7 @@ pub fn check(group: &TaskGroup, places: &[Place], at: &Place) {
 fn check_labels(declared: &[Declared]) {
     let mut seen: BTreeMap<_, &str> = BTreeMap::new();
     for Declared { port, owner, at } in declared {
-        let variable = port.label.replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "_");
+        let variable = text::variable_name(&port.label);
         let key = |owner: Option<&Task>| (owner.map(|task| task.name.clone()), variable.clone());
         match seen.get(&key(None)).or(seen.get(&key(*owner))) {
             Some(&other) if other == port.label => {

@@ -16,7 +16,7 @@ pub fn escapes(path: &str) -> bool {
 
 /// Whether a name is made of ASCII letters, digits and the given marks, and is neither empty nor long.
 pub fn is_identifier(name: &str, marks: &str) -> bool {
-    (1..=MAX_LABEL_BYTES).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
+    text::is_name(name, marks, MAX_LABEL_BYTES)
 }
 
 /// `; did you mean "x"?`, or nothing. The search waits until the text is needed, since most of a flood is never shown.

@@ -61,10 +61,9 @@ struct Faults(Vec<String>);
 
 impl Faults {
     fn of_label(name: &str, description: &str) -> Self {
-        let is_allowed = |c: char| c.is_ascii_alphanumeric() || c == '-';
         let mut faults = Self::default();
         faults.add_if(
-            !(1..=MAX_NAME_BYTES).contains(&name.len()) || !name.chars().all(is_allowed),
+            !text::is_name(name, "-", MAX_NAME_BYTES),
             format!("invalid name '{}': it must be 1 to {MAX_NAME_BYTES} letters, digits or '-'", name.escape_debug()),
         );
         let is_long = description.len() > MAX_DESCRIPTION_BYTES;

@@ -71,7 +71,7 @@ pub fn plan(task: &TaskSpec, settings: &config::Docker) -> Result<Plan> {
 
 /// `TASK-ALLOC`, as in Nomad, in the characters that the engine takes.
 fn name(task: &TaskSpec) -> String {
-    let name = task.name.replace(|c: char| !c.is_ascii_alphanumeric() && !"_.-".contains(c), "_");
+    let name = text::make_plain(&task.name, "_.-");
     let alloc = task.identity.get("alloc_id").map_or("", String::as_str);
     let lead = if name.starts_with(|c: char| c.is_ascii_alphanumeric()) { "" } else { "task" };
     format!("{lead}{name}-{alloc}")

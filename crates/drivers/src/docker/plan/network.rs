@@ -65,8 +65,7 @@ impl Draft<'_> {
             let fits = |inside: &u16| *inside > 0 && inside.checked_add(grant.count.saturating_sub(1)).is_some();
             let inside = number.parse().ok().filter(fits);
             let inside = inside.ok_or_else(|| self.config.mistake("port_map", format!("cannot map to {number:?}")))?;
-            let variable = label.replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "_");
-            self.env.insert(format!("NOMAD_PORT_{variable}"), inside.to_string());
+            self.env.insert(format!("NOMAD_PORT_{}", text::variable_name(&label)), inside.to_string());
             mapped.insert(label, (grant.clone(), inside));
         }
         Ok(mapped.into_values().collect())

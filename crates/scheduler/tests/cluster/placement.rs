@@ -19,6 +19,19 @@ fn packing_fills_one_node_and_the_spread_algorithm_does_not() {
 }
 
 #[test]
+fn packing_tells_apart_nodes_of_one_class_by_their_size() {
+    for (sizes, layout) in [([4000, 1000, 4000], [0, 1, 0]), ([4000, 1, 2000], [0, 0, 1])] {
+        let sized = |(number, memory_mb)| {
+            let usual = node(number);
+            NodeInfo { total: Resources { memory_mb, ..usual.total }, ..usual }
+        };
+        let mut cluster = Cluster::of((1..).zip(sizes).map(sized));
+        cluster.deploy(job("web", 1));
+        assert_eq!(cluster.layout("web"), layout);
+    }
+}
+
+#[test]
 fn a_groups_allocations_avoid_each_other() {
     let mut cluster = Cluster::with_nodes(3);
     cluster.deploy(job("web", 3));

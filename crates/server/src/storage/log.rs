@@ -21,7 +21,6 @@ pub(crate) struct Log {
     tail: Arc<Mutex<Tail>>,
     /// Without one, nothing is ever synced, and so the tail is the whole log.
     disk: Option<Disk>,
-    committed: Option<LogId>,
 }
 
 /// The files close once every clone is gone and the last edit is written.
@@ -33,14 +32,15 @@ struct Disk {
 
 impl Log {
     pub(super) fn on_disk(journal: Journal) -> Result<Self, StorageError> {
-        let (tail, journal) = (Arc::new(Mutex::new(Tail::new(journal.vote(), journal.bounds()))), Arc::new(journal));
+        let tail = Arc::new(Mutex::new(Tail::new(journal.vote(), journal.bounds(), journal.committed())));
+        let journal = Arc::new(journal);
         let writer = writer::spawn(journal.clone(), tail.clone());
         let writer = writer.map_err(|error| Fault::Io(error).at(&journal.path()))?;
-        Ok(Self { tail, committed: journal.committed(), disk: Some(Disk { journal, writer }) })
+        Ok(Self { tail, disk: Some(Disk { journal, writer }) })
     }
 
     pub(super) fn in_memory() -> Self {
-        Self { tail: Arc::new(Mutex::new(Tail::new(None, LogState::default()))), disk: None, committed: None }
+        Self { tail: Arc::new(Mutex::new(Tail::new(None, LogState::default(), None))), disk: None }
     }
 
     fn submit(&self, edit: Edit, receipt: impl FnOnce(io::Result<()>) + Send + 'static) -> io::Result<()> {
@@ -109,14 +109,14 @@ impl RaftLogStorage<Types> for Log {
         Ok(())
     }
 
-    /// Does not wait, since the note is only a hint.
+    /// The writer notes it soon. It is only a hint.
     async fn save_committed(&mut self, last: Option<LogId>) -> io::Result<()> {
-        self.committed = last;
-        last.map_or(Ok(()), |last| self.submit(Edit::Committed(last), drop))
+        self.tail.lock().committed = last;
+        Ok(())
     }
 
     async fn read_committed(&mut self) -> io::Result<Option<LogId>> {
-        Ok(self.committed)
+        Ok(self.tail.lock().committed)
     }
 
     async fn append<I: IntoIterator<Item = Entry>>(&mut self, entries: I, flushed: IOFlushed<Types>) -> io::Result<()> {

@@ -16,6 +16,7 @@ const ENTRY_OVERHEAD: usize = 256;
 pub(super) struct Tail {
     pub(super) vote: Option<Vote>,
     pub(super) bounds: LogState<Types>,
+    pub(super) committed: Option<LogId>,
     entries: BTreeMap<u64, Entry>,
     bytes: usize,
     /// The entries from here on may not be on disk.
@@ -23,8 +24,8 @@ pub(super) struct Tail {
 }
 
 impl Tail {
-    pub(super) fn new(vote: Option<Vote>, bounds: LogState<Types>) -> Self {
-        Self { vote, unsynced: bounds.last_log_id.next_index(), bounds, entries: BTreeMap::new(), bytes: 0 }
+    pub(super) fn new(vote: Option<Vote>, bounds: LogState<Types>, committed: Option<LogId>) -> Self {
+        Self { vote, unsynced: bounds.last_log_id.next_index(), bounds, committed, entries: BTreeMap::new(), bytes: 0 }
     }
 
     /// Splits a range into the part that must be read from disk and the entries that follow it.
@@ -94,7 +95,7 @@ mod tests {
             let (on_disk, held) = tail.read(0..u64::MAX);
             (on_disk, held.iter().map(|entry| entry.log_id.index).collect::<Vec<_>>())
         };
-        let mut tail = Tail::new(None, LogState::default());
+        let mut tail = Tail::new(None, LogState::default(), None);
         (0..3).for_each(|index| tail.append(&[entry(index)]));
         assert_eq!(read(&tail), (0..0, vec![0, 1, 2]));
         tail.synced_through(1);

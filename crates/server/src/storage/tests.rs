@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::time::Duration;
 
+use openraft::storage::{RaftLogStorage, RaftLogStorageExt};
 use openraft::testing::log::{StoreBuilder, Suite};
 use openraft::{BasicNode, EntryPayload};
 use tempfile::{TempDir, tempdir};
@@ -28,6 +30,22 @@ impl StoreBuilder<Types, Log, Machine, TempDir> for OnDisk {
 #[tokio::test]
 async fn passes_the_suite_of_openraft() {
     Suite::test_all(OnDisk).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_commit_is_noted_though_no_edit_follows_it() {
+    let (folder, mut log, _) = OnDisk.build().await.unwrap();
+    let log_id = LogId::new(LeaderId { term: 1, node_id: 1 }, 0);
+    log.blocking_append([Entry { log_id, payload: EntryPayload::Blank }]).await.unwrap();
+    log.save_committed(Some(log_id)).await.unwrap();
+    let noted = async {
+        while fs::read(folder.path().join("log.committed")).unwrap().is_empty() {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(30), noted).await.unwrap();
+    let copy = crash_image(folder.path());
+    assert_eq!(Storage::open(copy.path()).unwrap().log.read_committed().await.unwrap(), Some(log_id));
 }
 
 fn fixture(name: &str) -> Vec<u8> {

@@ -38,6 +38,8 @@ pub struct Route {
     /// The path after `/v1/`, or a whole one under `/.well-known/`.
     /// Its one `*` takes any text, with slashes too, since job IDs have them.
     pub pattern: &'static str,
+    /// The pattern before and after its `*`.
+    pub around: Option<(&'static str, &'static str)>,
     pub rule: Rule,
     pub place: Place,
     pub max_body_bytes: usize,
@@ -62,6 +64,7 @@ pub fn get(pattern: &'static str, rule: Rule, handler: impl Handler) -> Route {
     Route {
         method: Method::GET,
         pattern,
+        around: pattern.split_once('*'),
         rule,
         place: Place::Server,
         max_body_bytes: MAX_BODY_BYTES,
@@ -111,7 +114,7 @@ impl Route {
 
     /// What `*` stands for, if the path fits.
     fn capture<'a>(&self, path: &'a str) -> Option<&'a str> {
-        match self.pattern.split_once('*') {
+        match self.around {
             Some((before, after)) => path.strip_prefix(before)?.strip_suffix(after).filter(|name| !name.is_empty()),
             None => (path == self.pattern).then_some(""),
         }

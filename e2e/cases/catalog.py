@@ -214,6 +214,7 @@ def update_under_traffic(lab: Lab, update: str, tags: list[str], more: str = "",
                 answers.append(repr(error))
 
     threading.Thread(target=traffic, daemon=True).start()
+    becomes("traffic to each old instance", lambda: set(answers), old)
     new = deployed(1)
     until("the end of the old version", lambda: all(
         alloc["ClientStatus"] == "complete" for alloc in agent.api("/v1/job/web/allocations") if alloc["ID"] in old))
